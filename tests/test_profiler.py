@@ -205,10 +205,9 @@ __global__ void stuck(int n) {
         ("tiles<<<1, 32>>>(tensor_map(x, (8, 3)), x, 64)", "UsageError", "multiples of 16"),
         ("tiles<<<1, 32>>>(tensor_map(x, (8, 32), 64), x, 64)", "UsageError", "128 bytes"),
         ("ranks<<<3, 1, cluster=2>>>(z)", "LaunchError", "whole number of clusters"),
-        ("ranks<<<4, 1, cluster=2>>>(z)", "Unsupported", "clusters"),
     ],
 )
-def test_tensor_maps_are_checked_and_clusters_need_a_card(kernel, launch, ename, words):
+def test_tensor_maps_and_clusters_are_checked(kernel, launch, ename, words):
     source = (Path(__file__).parent / "cases/hopper.cu").read_text()
     kernel.ok("%device default\n%array x: f32[24, 64] = 0\n%array z: i32[4]")
     assert words in kernel.fails(f"%%cuda\n{source}%launch {launch}", ename).error_text

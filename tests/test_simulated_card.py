@@ -76,25 +76,6 @@ def test_a_program_gets_the_stack_that_it_asks_for(start_kernel, tmp_path):
         )
 
 
-RANKS = """%%cuda
-#include <cooperative_groups.h>
-__global__ void {} ranks(int* z) {{
-    z[blockIdx.x] = cooperative_groups::this_cluster().block_rank();
-}}
-"""
-
-
-def test_a_kernel_that_declares_clusters_is_unsupported_and_not_run_with_wrong_ranks(kernel):
-    launch = "%array z: i32[4]\n%launch ranks<<<4, 1>>>(z)\n%check z == 0"
-    kernel.ok(RANKS.format("__cluster_dims__(1, 1, 1)") + launch)
-    for shape in "2, 1, 1", "":
-        cell = RANKS.format(f"__cluster_dims__({shape})")
-        assert "clusters" in kernel.fails(cell + launch, "Unsupported").error_text
-    main = "int main() { int* z; cudaMalloc(&z, 16); ranks<<<4, 1>>>(z); cudaDeviceSynchronize(); }"
-    program = RANKS.format("__cluster_dims__(2, 1, 1)") + main
-    assert "clusters" in kernel.fails(program, "Unsupported").error_text
-
-
 def test_special_registers_describe_the_chosen_card(start_kernel):
     kernel = start_kernel(env={"WARPBOOK_DEVICE": "sim"})
     kernel.ok("%device T4")

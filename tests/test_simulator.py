@@ -116,11 +116,12 @@ def test_a_trace_shows_a_warps_banks_and_sectors(kernel):
 
 def test_what_is_not_covered_is_named_with_its_line_once_it_is_reached(kernel):
     kernel.ok(
-        '%%cuda\n__global__ void k(int n) {\n    if (n) asm volatile("barrier.cluster.wait;");\n}'
+        "%%cuda\n__global__ void k(int n) {\n"
+        '    if (n) asm volatile("discard.global.L2 [%0], 128;" ::"l"((long)n));\n}'
     )
     kernel.ok("%launch k<<<1, 128>>>(0)")
     text = kernel.fails("%launch k<<<1, 128>>>(1)", "Unsupported").error_text
-    assert "does not cover clusters, on line 3" in text
+    assert "does not cover the instruction `discard.global.L2`, on line 3" in text
 
 
 UNCOVERED = """%%cuda

@@ -93,6 +93,8 @@ forward! { "":
     cudaFuncSetAttribute cudaFuncGetAttributes cudaFuncSetCacheConfig cudaFuncSetSharedMemConfig
     cudaOccupancyMaxActiveBlocksPerMultiprocessor
     cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags
+    cudaOccupancyMaxActiveClusters
+    cudaOccupancyMaxPotentialClusterSize
 }
 
 forward! { also "_ptds":

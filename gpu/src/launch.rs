@@ -15,6 +15,11 @@ impl Dim3 {
         Self([x, 1, 1])
     }
 
+    /// For a shape that has been checked against a card's limits.
+    pub fn narrowed(self) -> [u32; 3] {
+        self.0.map(|extent| extent as u32)
+    }
+
     pub fn count(self) -> u128 {
         self.0.iter().fold(1, |count: u128, &extent| count.saturating_mul(extent.into()))
     }

@@ -7,6 +7,7 @@
 //! local   | 1 | variable: 16 | frame / 16: 15 | stack offset + 2^31: 32 |
 //! ```
 //!
+//! In a cluster, the variables are numbered on from one block's to the next's.
 //! A kernel with `wgmma` sees narrower shared addresses, as `exec/packed.rs` explains.
 //!
 //! A whole program keeps pointers between launches, and shares some with the host. So its arrays
@@ -19,6 +20,8 @@ use rustc_hash::FxBuildHasher;
 use crate::ptx::Space;
 
 pub const MAX_SHARED_VARIABLES: usize = 250;
+/// In place of a shared variable, in the address of a block that the cluster lacks.
+pub const NO_BLOCK: usize = 252;
 pub const MAX_LOCAL_VARIABLES: usize = (1 << 16) - 1;
 pub const MAX_STACK_ROWS: usize = 1 << 17;
 /// The driver's part of shared memory. On a card it comes first.
@@ -86,6 +89,11 @@ pub fn of_variable(index: usize) -> u64 {
 
 pub fn of_shared(index: usize) -> u64 {
     (index as u64 + 1) << 24 | 1 << 23
+}
+
+/// The same offset in another shared variable.
+pub fn in_other_shared(address: u64, index: usize) -> u64 {
+    address & !0xFF00_0000 | (index as u64 + 1) << 24
 }
 
 /// The same in every kernel and every build, since one may store it and another call it.

@@ -14,6 +14,8 @@ use crate::{Counters, Disagreement, Fault, ImageObject, Place, TensorMap, Trace}
 pub struct Launch<'a> {
     pub grid: [u32; 3],
     pub block: [u32; 3],
+    /// In blocks, if the launch asks for clusters. The kernel may declare its own.
+    pub cluster: Option<[u32; 3]>,
     pub shared_bytes: u32,
     pub hardware: Hardware,
     pub arguments: Vec<Argument>,
@@ -108,7 +110,7 @@ pub struct Options {
     pub footprints: Footprints,
     /// The blocks whose accesses are recorded.
     pub trace: Option<Range<u64>>,
-    /// The blocks to run, if not all.
+    /// The blocks to run, if not all. The others of their clusters run too.
     pub blocks: Option<Vec<Range<u64>>>,
 }
 

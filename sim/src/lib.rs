@@ -6,6 +6,7 @@
 mod address;
 mod alu;
 mod annotations;
+mod clusters;
 mod code;
 mod counters;
 mod decode;
@@ -33,11 +34,11 @@ pub use address::Slots;
 pub use annotations::{Declaration, Masking};
 pub use code::{Code, Operation, Value};
 pub use counters::{Addresses, Counters, Counts, Traffic, sectors, wavefronts};
-pub use decode::{CLUSTERS, Declared};
+pub use decode::Declared;
 pub use exec::{check, record, run, run_for_needed};
 pub use fault::{
     Absence, Access, Cause, Collective, CopyEnd, Disagreement, Element, Fault, Flaw, Gap, Missing,
-    Misuse, Place, Region, Reordering, Unset, Use, Wait,
+    Misuse, PeerMisuse, Place, Region, Reordering, Unset, Use, Wait,
 };
 pub use image::{Channel, Edge, Image, ImageMisuse, ImageObject, Sampler, Texel};
 pub use launch::{

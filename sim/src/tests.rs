@@ -34,6 +34,7 @@ fn launch_in(
     let launch = Launch {
         grid: [1; 3],
         block: [threads, 1, 1],
+        cluster: None,
         shared_bytes: 0,
         hardware: Hardware { multiprocessors: 132, resident_warps: 64, stack_bytes: 1024 },
         arguments: vec![Argument::Pointer { buffer: 0, byte_offset: 0 }],

@@ -8,7 +8,7 @@ use warpbook_sim as sim;
 use warpbook_timing::Manner;
 
 use super::{Footprint, Forecast, Refusal, Request, Simulated, Task, has_failed};
-use crate::{Argument, ArrayFile, Elements, Unset, Unwritten, cubin};
+use crate::{Argument, ArrayFile, Dim3, Elements, Unset, Unwritten, cubin};
 
 type Variables = BTreeMap<String, Vec<u8>>;
 
@@ -38,6 +38,10 @@ impl<'a> Job<'a> {
         let usage = cubin::Usage::read(&std::fs::read(&code.cubin)?, &launch.symbol);
         card.check_shared(optimised.static_shared_bytes() as u64, launch.shared_bytes)
             .map_err(Refusal::Launch)?;
+        if let Some(declared) = optimised.declared_cluster() {
+            card.check_cluster(launch.grid, Dim3(declared.map(u64::from)))
+                .map_err(Refusal::Launch)?;
+        }
         card.check_residency(
             launch.geometry(),
             launch.cooperative,
@@ -170,8 +174,9 @@ impl<'a> Job<'a> {
             Argument::Bytes(ref bytes) => sim::Argument::Bytes(bytes.clone()),
         });
         sim::Launch {
-            grid: launch.grid.0.map(|extent| extent as u32),
-            block: launch.block.0.map(|extent| extent as u32),
+            grid: launch.grid.narrowed(),
+            block: launch.block.narrowed(),
+            cluster: (launch.cluster.count() > 1).then(|| launch.cluster.narrowed()),
             shared_bytes: launch.shared_bytes as u32,
             hardware: super::hardware(&self.request.card, sim::Hardware::USUAL_STACK_BYTES),
             arguments: arguments.collect(),

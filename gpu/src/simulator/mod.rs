@@ -189,10 +189,6 @@ impl Simulator {
     fn simulate(&mut self, request: &Request, kernel: &mut Channel) -> Result<Simulated, Refusal> {
         let (code, module) = (&request.code, &request.launch.module);
         let optimised = self.program(code, &code.ptx, &request.launch.symbol, &[])?;
-        if request.launch.cluster.count() > 1 {
-            let clusters = sim::Error::Unsupported { what: sim::CLUSTERS.into(), line: 0 };
-            return Err(optimised.with_all_uncovered(clusters).into());
-        }
         let debug = code
             .debug
             .as_ref()

@@ -24,7 +24,7 @@ const LIBRARIES: [(&str, &str); 9] = [
 const PARTLY_COVERED: [&str; 2] = ["cublas", "curand"];
 
 /// What the stand-in runtime lacks, by a part of its functions' names. The first that fits counts.
-const FEATURES: [(&str, &str); 9] = [
+const FEATURES: [(&str, &str); 8] = [
     ("__cudaCDP", "launches from within a kernel"),
     ("cudaGraphics", "sharing memory with a graphics library"),
     ("cudaIpc", "sharing memory between processes"),
@@ -33,7 +33,6 @@ const FEATURES: [(&str, &str); 9] = [
     ("Conditional", "a graph's conditional nodes"),
     ("ChildGraph", "a graph within a graph"),
     ("UserObject", "a graph's user objects"),
-    ("Cluster", "clusters"),
 ];
 
 /// A name of cuBLAS or cuRAND that our headers lack. One that they have a part of is more likely a

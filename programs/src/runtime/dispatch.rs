@@ -158,6 +158,8 @@ impl Runtime {
             | "cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags" => {
                 self.occupancy(a, b, c as u32, d)
             }
+            "cudaOccupancyMaxActiveClusters" => self.active_clusters(a, b, c),
+            "cudaOccupancyMaxPotentialClusterSize" => self.largest_cluster(a, b),
             "cudaMemPrefetchAsync" => self.stream(e).map(drop),
             // These only tune a card.
             "cudaMemAdvise"

@@ -45,6 +45,7 @@ pub enum Code {
     StreamCaptureImplicit = 906,
     CapturedEvent = 907,
     GraphExecUpdateFailure = 910,
+    InvalidClusterSize = 912,
 }
 
 pub enum Failure {

@@ -1,6 +1,6 @@
 //! Launches, up to the point where the simulator takes them, and what is asked of kernels.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use warpbook_gpu::{Dim3, Geometry};
@@ -19,6 +19,8 @@ use crate::Report;
 /// A kernel must ask for more than this.
 const PLAIN_SHARED_BYTES: u64 = 48 << 10;
 const MAX_DYNAMIC_SHARED_ATTRIBUTE: u32 = 8;
+const REQUIRED_CLUSTER_ATTRIBUTES: [u32; 3] = [11, 12, 13];
+const NON_PORTABLE_CLUSTERS_ATTRIBUTE: u32 = 14;
 /// Of `cudaLaunchAttribute`.
 const ATTRIBUTE_BYTES: usize = 72;
 const COOPERATIVE: u32 = 2;
@@ -30,6 +32,8 @@ pub struct Launches {
     configurations: HashMap<u64, Vec<[u64; 6]>>,
     /// By kernel.
     dynamic_shared_limits: HashMap<u64, u64>,
+    /// The kernels that may have clusters of more than the portable size.
+    pub large_clusters: HashSet<u64>,
     pub history: History,
 }
 
@@ -42,11 +46,21 @@ pub fn geometry_in([a, b, c]: [u64; 3], shared_bytes: u64) -> Geometry {
     Geometry { grid: dim3(a, b), block: dim3(b >> 32 | c << 32, c >> 32), shared_bytes }
 }
 
+/// What a `cudaLaunchConfig_t` asks for, but for its stream.
+#[derive(Clone, Copy)]
+pub struct Configuration {
+    pub geometry: Geometry,
+    pub cluster: Option<Dim3>,
+    pub is_cooperative: bool,
+}
+
 /// One that the card would accept.
 #[derive(Clone)]
 pub struct Launch {
     pub kernel: Rc<Kernel>,
     pub geometry: Geometry,
+    /// In blocks, if the launch asks for clusters.
+    pub cluster: Option<Dim3>,
     /// Each argument's bytes.
     pub values: Vec<Vec<u8>>,
 }
@@ -93,23 +107,28 @@ impl Runtime {
         function: u64,
         arguments: u64,
     ) -> Outcome {
-        let [a, b, c, shared_bytes, stream, attributes, count] =
-            words(&self.read(configuration, 56)?);
+        let (configuration, stream) = self.read_configuration(configuration)?;
         let stream = self.stream(stream)?;
-        let mut is_cooperative = false;
+        let launch = self.prepare(function, configuration, arguments)?;
+        self.submit_launch(launch, stream)
+    }
+
+    /// Also returns its stream's handle.
+    pub(super) fn read_configuration(&mut self, at: u64) -> Outcome<(Configuration, u64)> {
+        let [a, b, c, shared_bytes, stream, attributes, count] = words(&self.read(at, 56)?);
+        let (mut cluster, mut is_cooperative) = (None, false);
         for attribute in self
             .read(attributes, usize::from(count as u8) * ATTRIBUTE_BYTES)?
             .chunks(ATTRIBUTE_BYTES)
         {
             let [id, value, more] = words(attribute);
             is_cooperative |= id as u32 == COOPERATIVE && value as u32 != 0;
-            if id as u32 == CLUSTER && dim3(value, more).count() > 1 {
-                return Err(unsupported("clusters"));
+            if id as u32 == CLUSTER {
+                cluster = Some(dim3(value, more)).filter(|shape| shape.0 != [0; 3]);
             }
         }
         let geometry = geometry_in([a, b, c], shared_bytes);
-        let launch = self.prepare_launch(function, geometry, arguments, is_cooperative)?;
-        self.submit_launch(launch, stream)
+        Ok((Configuration { geometry, cluster, is_cooperative }, stream))
     }
 
     fn submit_launch(&mut self, launch: Launch, stream: u64) -> Outcome {
@@ -127,8 +146,18 @@ impl Runtime {
         arguments: u64,
         is_cooperative: bool,
     ) -> Outcome<Launch> {
+        self.prepare(function, Configuration { geometry, cluster: None, is_cooperative }, arguments)
+    }
+
+    fn prepare(
+        &mut self,
+        function: u64,
+        configuration: Configuration,
+        arguments: u64,
+    ) -> Outcome<Launch> {
+        let Configuration { geometry, cluster, is_cooperative } = configuration;
         let kernel = self.kernel_to_launch(function, is_cooperative)?;
-        if let Err((code, why)) = self.check_launch(function, &kernel, geometry, is_cooperative) {
+        if let Err((code, why)) = self.check_launch(function, &kernel, configuration) {
             let site = self.host.site(&self.modules.listing)?;
             self.has_unasked_errors |=
                 self.report(Report::Refused { symbol: kernel.symbol.clone(), geometry, why, site });
@@ -145,7 +174,7 @@ impl Runtime {
         for value in values.iter_mut().filter(|value| value.len() == 8) {
             *value = self.registered.map(words::<1>(value)[0]).to_ne_bytes().into();
         }
-        Ok(Launch { kernel, geometry, values })
+        Ok(Launch { kernel, geometry, cluster, values })
     }
 
     pub(super) fn run_launch(&mut self, launch: &Launch, stream: u64) -> Outcome<Rc<Footprint>> {
@@ -169,8 +198,7 @@ impl Runtime {
         &self,
         function: u64,
         kernel: &Kernel,
-        geometry: Geometry,
-        is_cooperative: bool,
+        Configuration { geometry, cluster, is_cooperative }: Configuration,
     ) -> Result<(), (Code, String)> {
         let (card, needs, asked) = (&self.card, kernel.needs, geometry.shared_bytes);
         card.check_shape(Geometry { shared_bytes: 0, ..geometry })
@@ -183,6 +211,8 @@ impl Runtime {
             );
             return Err((Code::InvalidValue, why));
         }
+        self.cluster_blocks(function, kernel, geometry.grid, cluster)
+            .map_err(|why| (Code::InvalidClusterSize, why))?;
         let is_past_bound = needs.bound.is_some_and(|bound| geometry.block.count() > bound.into());
         card.check_residency(geometry, false, needs).map_err(|why| {
             (if is_past_bound { Code::InvalidValue } else { Code::LaunchOutOfResources }, why)
@@ -212,6 +242,12 @@ impl Runtime {
                 );
             };
             self.launches.dynamic_shared_limits.insert(function, bytes);
+        } else if attribute == NON_PORTABLE_CLUSTERS_ATTRIBUTE && value != 0 {
+            self.launches.large_clusters.insert(function);
+        } else if attribute == NON_PORTABLE_CLUSTERS_ATTRIBUTE {
+            self.launches.large_clusters.remove(&function);
+        } else if REQUIRED_CLUSTER_ATTRIBUTES.contains(&attribute) {
+            return Err(unsupported("a cluster's size that is set by cudaFuncSetAttribute"));
         }
         Ok(())
     }
@@ -243,14 +279,24 @@ impl Runtime {
         threads: u32,
         shared_bytes: u64,
     ) -> Outcome {
+        let blocks = self.resident_blocks(function, threads, shared_bytes)?;
+        self.put_int(out, blocks as u32)
+    }
+
+    /// On one multiprocessor.
+    pub(super) fn resident_blocks(
+        &mut self,
+        function: u64,
+        threads: u32,
+        shared_bytes: u64,
+    ) -> Outcome<u64> {
         let kernel = self.kernel(function)?;
         let fits = shared_bytes <= self.dynamic_shared_limit(function, &kernel);
-        let blocks = if fits {
+        Ok(if fits {
             let needs = kernel.usage()?.needs(&kernel.optimised);
             self.card.occupancy(threads.into(), shared_bytes, needs).blocks
         } else {
             0
-        };
-        self.put_int(out, blocks as u32)
+        })
     }
 }

@@ -7,6 +7,7 @@
 mod allocation;
 mod arrays;
 mod assertions;
+mod clusters;
 mod copies;
 mod device;
 mod dispatch;

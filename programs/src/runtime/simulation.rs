@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 use std::time::Duration;
 
-use warpbook_gpu::Resources;
 use warpbook_gpu::sim::{self, Cause, ImageMisuse, Region};
 use warpbook_gpu::simulator::{Simulated, estimate, hardware, looping_at, share_done, watch};
 use warpbook_gpu::timing::Manner;
+use warpbook_gpu::{Dim3, Resources};
 
 use super::Runtime;
 use super::errors::{Code, Outcome};
@@ -71,11 +71,12 @@ pub struct History {
 
 impl Runtime {
     pub(super) fn simulate(&mut self, launch: &Launch, stream: u64) -> Outcome<Rc<Footprint>> {
-        let Launch { kernel, geometry, values } = launch;
+        let Launch { kernel, geometry, cluster, values } = launch;
         let shared = self.memory.live.values().filter(|allocation| allocation.kind.is_shared());
         let key = crate::hash_of((
             Rc::as_ptr(kernel),
             geometry,
+            cluster,
             self.stack_bytes(),
             self.wants_times(),
             values,
@@ -236,7 +237,7 @@ impl Runtime {
         launch: &Launch,
         replaced: &'a HashMap<u64, Vec<u8>>,
     ) -> sim::Launch<'a> {
-        let (Launch { kernel, geometry, values }, pointers) = (launch, pointers(launch));
+        let (Launch { kernel, geometry, cluster, values }, pointers) = (launch, pointers(launch));
         let history = &self.launches.history;
         let buffer = |(&address, allocation): (&u64, &'a Allocation)| {
             let passed =
@@ -259,8 +260,9 @@ impl Runtime {
             }
         };
         sim::Launch {
-            grid: geometry.grid.0.map(|extent| extent as u32),
-            block: geometry.block.0.map(|extent| extent as u32),
+            grid: geometry.grid.narrowed(),
+            block: geometry.block.narrowed(),
+            cluster: cluster.map(Dim3::narrowed),
             shared_bytes: geometry.shared_bytes as u32,
             hardware: hardware(&self.card, self.stack_bytes()),
             arguments: values.iter().cloned().map(sim::Argument::Bytes).collect(),
@@ -410,6 +412,7 @@ fn death_by(cause: &Cause) -> Option<Code> {
         Cause::Image(ImageMisuse::Misaligned { .. }) => Some(Code::MisalignedAddress),
         Cause::Assert { .. } => Some(Code::Assert),
         Cause::Trap
+        | Cause::NoSuchPeer { .. }
         | Cause::StackOverflow { .. }
         | Cause::Divergence { .. }
         | Cause::EndlessWait { .. } => Some(Code::LaunchFailure),

@@ -122,7 +122,6 @@ impl<'a> Opcode<'a> {
         let space = self.take_with(|part| match part {
             "global" => Some(Space::Global),
             "const" => Some(Space::Const),
-            // A block is a cluster of its own here.
             "shared" | "shared::cta" | "shared::cluster" => Some(Space::Shared),
             "local" => Some(Space::Local),
             "param" | "param::entry" | "param::func" => Some(Space::Param),

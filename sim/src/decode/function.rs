@@ -33,6 +33,8 @@ pub(super) struct Builder<'d, 'a> {
     /// By register, the numbers that [`crate::program::SumsUse`] knows them by.
     pub sum_registers: FxHashMap<usize, usize>,
     pub guard: Option<(Slot, bool)>,
+    /// The statement in hand may reach the shared memory of other blocks.
+    pub names_cluster: bool,
     /// Rows past the registers', for the values between the steps of one statement.
     scratch_rows: usize,
     most_scratch_rows: usize,
@@ -75,6 +77,7 @@ pub(super) fn decode<'a>(
         masked: FxHashSet::default(),
         sum_registers,
         guard: None,
+        names_cluster: false,
         scratch_rows: 0,
         most_scratch_rows: 0,
     };
@@ -177,7 +180,10 @@ impl Builder<'_, '_> {
                 Part::Latch(header) => {
                     let start = place_of[&Part::Block(header)];
                     let body = &self.decoder.program.code[addresses[start as usize] as usize..];
-                    let has_barrier = body.iter().any(|step| matches!(&step.op, Op::Barrier(barrier) if barrier.threads.is_none()));
+                    let has_barrier = body.iter().any(|step| match &step.op {
+                        Op::Barrier(barrier) => barrier.threads.is_none(),
+                        op => matches!(op, Op::WaitForCluster),
+                    });
                     self.emit(Op::Loop { start, has_barrier, counted: None });
                     continue;
                 }
@@ -291,6 +297,7 @@ impl Builder<'_, '_> {
         self.watch_sums(statement);
         self.mask_off(statement);
         let mut opcode = Opcode::new(&statement.opcode);
+        self.names_cluster = opcode.has("shared::cluster");
         if self.instruction(&mut opcode, &statement.operands).is_none() || !opcode.is_understood() {
             self.decoder.program.code.truncate(start);
             self.emit(Op::Unsupported(uncovered::instruction(&statement.opcode)));
@@ -299,15 +306,19 @@ impl Builder<'_, '_> {
     }
 
     fn instruction(&mut self, opcode: &mut Opcode, operands: &[Operand]) -> Option<()> {
-        match opcode.name {
+        let name = opcode.name;
+        match name {
             "mov" => self.mov(opcode, operands),
             "setp" | "set" => self.compare(opcode, operands),
             "cvta" | "isspacep" => self.change_space(opcode, operands),
+            "mapa" | "getctarank" => self.peer_address(opcode, operands),
+            "st" if opcode.take("async") => self.async_store(opcode, operands),
             "ld" | "ldu" | "st" => self.transfer(opcode, operands),
             "atom" | "red" => self.atomic(opcode, operands),
             "cp" => self.async_copy(opcode, operands),
             "mbarrier" => self.memory_barrier(opcode, operands),
             "membar" | "fence" => self.fence(opcode),
+            "barrier" if opcode.take("cluster") => self.cluster_barrier(opcode),
             "bar" | "barrier" => self.barrier(opcode, operands),
             "shfl" | "vote" | "match" | "redux" | "elect" | "activemask" => {
                 self.exchange(opcode, operands)

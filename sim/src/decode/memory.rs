@@ -8,7 +8,7 @@ use crate::alu::{Combine, Operation};
 use crate::alu::{Form, of1};
 use crate::alu::{Opcode, Type};
 use crate::memory::MAX_ACCESS_WORDS;
-use crate::program::{Address, Async, Atomic, Op, Queue, Repack, Rows, Slot, Transfer};
+use crate::program::{Address, Async, Atomic, Op, Question, Queue, Repack, Rows, Slot, Transfer};
 use crate::ptx::{Operand, Space};
 use crate::race::Scope;
 
@@ -18,7 +18,16 @@ impl Builder<'_, '_> {
         let (space, from) = (opcode.take_space(), self.source(from, Form::Bits64)?);
         if opcode.name == "isspacep" {
             let to = self.destination(to, Form::Predicate)?;
-            self.compute(of1(move |generic: u64| address::space_of(generic) == space), to, &[from]);
+            if space == Space::Shared && !self.names_cluster {
+                let is_own = self.ask(Rows { first: from, count: 2 }, true, Question::IsOwn);
+                self.copy(to, is_own, 1);
+            } else {
+                self.compute(
+                    of1(move |generic: u64| address::space_of(generic) == space),
+                    to,
+                    &[from],
+                );
+            }
             return Some(());
         }
         let (to, is_inward) = (self.destination(to, Form::Bits64)?, opcode.take("to"));
@@ -44,7 +53,7 @@ impl Builder<'_, '_> {
         if let (Some("release" | "acq_rel"), Some(scope)) = (order, scope) {
             self.emit(Op::Fence(scope));
         }
-        self.decoder.program.has_block_scope |= scope == Some(Scope::Block);
+        self.decoder.program.has_narrow_scope |= scope.is_some_and(|it| it < Scope::Device);
         opcode.take("weak");
         scope
     }
@@ -168,7 +177,6 @@ impl Builder<'_, '_> {
         if opcode.take("tensor") {
             return self.tensor_copy(opcode, operands);
         }
-        self.decoder.program.has_async_readers |= opcode.has("bulk_group");
         let step = match (opcode.take_any(&["commit_group", "wait_group"]), operands) {
             (Some("commit_group"), []) => Async::Commit(Queue::Bulk),
             (Some("wait_group"), &[Operand::Integer(groups)]) => Async::Wait {
@@ -177,6 +185,7 @@ impl Builder<'_, '_> {
                 for_reads_only: opcode.take("read"),
             },
             (None, [to, from, bytes, rest @ ..]) => Async::BulkCopy {
+                multicast: self.multicast(opcode, rest.get(1))?,
                 to: self.address(to, opcode.take_space())?,
                 from: self.address(from, opcode.take_space())?,
                 bytes: self.source(bytes, Form::Bits32)?,
@@ -187,7 +196,24 @@ impl Builder<'_, '_> {
             },
             _ => return None,
         };
+        self.decoder.program.has_async_readers |=
+            matches!(step, Async::BulkCopy { from, .. } if from.space == Space::Shared);
         self.emit(Op::Async(Box::new(step)));
+        Some(())
+    }
+
+    pub fn async_store(&mut self, opcode: &mut Opcode, operands: &[Operand]) -> Option<()> {
+        let [place, values, barrier] = operands else { return None };
+        opcode.take("mbarrier::complete_tx::bytes").then_some(())?;
+        opcode.take("weak");
+        opcode.take_any(&["v2", "v4"]);
+        let (space, element) = (opcode.take_space(), opcode.take_type()?);
+        let bytes = (values.items().len() * element.bytes()) as u32;
+        [4, 8, 16].contains(&bytes).then_some(())?;
+        let (address, words) = (self.address(place, space)?, self.pack(values.items(), element)?);
+        let transfer = Transfer { address, bytes, element, words, scope: None };
+        let barrier = self.address(barrier, space)?;
+        self.emit(Op::Async(Box::new(Async::Store { transfer, barrier })));
         Some(())
     }
 

@@ -3,6 +3,7 @@
 
 mod annotate;
 mod arithmetic;
+mod cluster;
 mod counted;
 mod describe;
 mod detour;
@@ -27,7 +28,6 @@ use rustc_hash::FxHashMap;
 pub use detour::f64_detours;
 pub use matrix::{Role, matrix_shape};
 pub use sinking::sink_past_exits;
-pub use uncovered::CLUSTERS;
 
 use crate::Error;
 use crate::address;
@@ -86,6 +86,8 @@ struct Decoder<'a> {
     /// See [`Program::has_wgmma`].
     packs_shared: bool,
     constants: FxHashMap<(u64, u32), Slot>,
+    /// These are kept apart from numbers that happen to equal them.
+    shared_addresses: FxHashMap<u64, Slot>,
     /// The addresses of the symbols met so far.
     addresses: FxHashMap<&'a str, u64>,
     wanted_functions: Vec<usize>,
@@ -130,8 +132,13 @@ impl Program {
             parameters,
             max_threads: kernel.max_threads,
             required_block: kernel.required_block,
-            is_explicit_cluster: kernel.cluster.is_some(),
-            unsupported: unsupported_directive(kernel),
+            cluster: kernel.cluster,
+            must_have_clusters: kernel.must_have_clusters,
+            max_cluster_blocks: kernel.max_cluster_blocks,
+            unsupported: kernel
+                .unknown_directive
+                .as_ref()
+                .map(|it| format!("the directive `{it}`")),
             f64_detours: f64_detours(module, &kernel.symbol),
             ..Self::default()
         };
@@ -155,13 +162,6 @@ impl Program {
     }
 }
 
-fn unsupported_directive(kernel: &ptx::Function) -> Option<String> {
-    let needs_clusters =
-        kernel.cluster.map_or(kernel.must_have_clusters, |cluster| cluster != [1; 3]);
-    let unknown = kernel.unknown_directive.as_ref().map(|name| format!("the directive `{name}`"));
-    needs_clusters.then(|| CLUSTERS.into()).or(unknown)
-}
-
 impl<'a> Decoder<'a> {
     fn new(source: &'a Source<'a>, module: &'a Module, program: Program) -> Self {
         let addresses = source.placed.iter().map(|(symbol, address)| (symbol.as_str(), *address));
@@ -175,6 +175,7 @@ impl<'a> Decoder<'a> {
             program,
             packs_shared: false,
             constants: FxHashMap::default(),
+            shared_addresses: FxHashMap::default(),
             addresses: addresses.collect(),
             wanted_functions: Vec::new(),
             wanted_variables: Vec::new(),
@@ -206,6 +207,15 @@ impl<'a> Decoder<'a> {
         *self.constants.entry((bits, rows)).or_insert_with(|| {
             self.program.constants.extend(&words[..rows as usize]);
             Slot::constant(self.program.constants.len() - rows as usize)
+        })
+    }
+
+    fn shared_address(&mut self, address: u64) -> Slot {
+        *self.shared_addresses.entry(address).or_insert_with(|| {
+            let row = self.program.constants.len();
+            self.program.constants.extend([address as u32, (address >> 32) as u32]);
+            self.program.shared_addresses.push(row);
+            Slot::constant(row)
         })
     }
 

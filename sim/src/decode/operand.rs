@@ -43,7 +43,11 @@ impl Builder<'_, '_> {
             (&Operand::Local(local), _) => return self.local_address(local, offset),
             (Operand::Symbol(name), _) if let Some(slot) = self.special(name) => return Some(slot),
             (Operand::Symbol(name), _) => {
-                self.decoder.address_of(name)?.wrapping_add_signed(offset)
+                let address = self.decoder.address_of(name)?.wrapping_add_signed(offset);
+                if self.decoder.is_shared(name) {
+                    return Some(self.decoder.shared_address(address));
+                }
+                address
             }
             (&Operand::Integer(value), Form::Predicate) => (value != 0).into(),
             (&Operand::Integer(value), Form::Bits32) => (value as u32).into(),
@@ -83,8 +87,8 @@ impl Builder<'_, '_> {
         let which = match stem {
             "tid" => Special::Thread(axis?),
             "ntid" => Special::BlockSize(axis?),
-            "ctaid" | "clusterid" => Special::Block(axis?),
-            "nctaid" | "nclusterid" => Special::GridSize(axis?),
+            "ctaid" => Special::Block(axis?),
+            "nctaid" => Special::GridSize(axis?),
             "laneid" => Special::Lane,
             "warpid" => Special::Warp,
             "smid" => Special::Multiprocessor,
@@ -98,14 +102,11 @@ impl Builder<'_, '_> {
             "dynamic_smem_size" => Special::DynamicSharedBytes,
             "clock" | "clock64" | "globaltimer" | "globaltimer_lo" => Special::Clock { shift: 0 },
             "clock_hi" | "globaltimer_hi" => Special::Clock { shift: 32 },
+            _ if let Some(which) = super::cluster::register(stem, axis) => Special::Cluster(which),
             _ => {
                 let value = match stem {
                     "envreg1" => workspace >> 32,
                     "envreg2" => workspace & 0xFFFF_FFFF,
-                    // A launch in larger clusters is refused.
-                    "cluster_nctaid" | "cluster_nctarank" => 1,
-                    "cluster_ctaid" | "cluster_ctarank" => 0,
-                    "is_explicit_cluster" => self.decoder.program.is_explicit_cluster.into(),
                     _ => return None,
                 };
                 return Some(self.decoder.constant(value, 2));
@@ -161,11 +162,17 @@ impl Builder<'_, '_> {
                 self.decoder.variables.get(&symbol[..]).map_or(space, |variable| variable.space);
         }
         let first = self.source(base, if count == 2 { Form::Bits64 } else { Form::Bits32 })?;
+        let is_own_shared = space == Space::Shared && !self.names_cluster;
         if space == Space::Shared && self.decoder.packs_shared {
             let first = self.repacked(first, Repack::Widen { offset: offset as i32 });
-            return Some(Address { base: Rows { first, count: 1 }, offset: 0, space });
+            return Some(Address {
+                base: Rows { first, count: 1 },
+                offset: 0,
+                space,
+                is_own_shared,
+            });
         }
-        Some(Address { base: Rows { first, count }, offset, space })
+        Some(Address { base: Rows { first, count }, offset, space, is_own_shared })
     }
 
     /// The result is in scratch rows, unless the kernel has only wide addresses.

@@ -5,6 +5,7 @@ use crate::address::{self, MAX_SHARED_VARIABLES, PACKED_SHARED_BYTES, RESERVED_S
 use crate::program::{SharedVariable, Variable};
 use crate::ptx::{self, Operand, Space};
 
+const RESERVED_OFFSET: &str = "%reserved_smem_offset";
 /// Of a packed array: that of the widest swizzle's pattern.
 const PACKED_ALIGNMENT: usize = 1024;
 /// An overrun of up to half of this is put down to the right array.
@@ -21,11 +22,16 @@ impl<'a> Decoder<'a> {
         address
     }
 
+    pub fn is_shared(&self, symbol: &str) -> bool {
+        symbol.starts_with(RESERVED_OFFSET)
+            || self.variables.get(symbol).is_some_and(|variable| variable.space == Space::Shared)
+    }
+
     fn place(&mut self, symbol: &str) -> Option<u64> {
         if let Some(&address) = self.addresses.get(symbol) {
             return Some(address);
         }
-        if symbol.starts_with("%reserved_smem_offset") {
+        if symbol.starts_with(RESERVED_OFFSET) {
             return self.shared("", Some(RESERVED_SHARED_BYTES), true);
         }
         let Some(&variable) = self.variables.get(symbol) else {

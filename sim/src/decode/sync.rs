@@ -9,8 +9,11 @@ use crate::ptx::Operand;
 use crate::race::Scope;
 
 pub fn take_scope(opcode: &mut Opcode) -> Option<Scope> {
-    let scope = opcode.take_any(&["cta", "cluster", "gl", "gpu", "sys"])?;
-    Some(if matches!(scope, "cta" | "cluster") { Scope::Block } else { Scope::Device })
+    Some(match opcode.take_any(&["cta", "cluster", "gl", "gpu", "sys"])? {
+        "cta" => Scope::Block,
+        "cluster" => Scope::Cluster,
+        _ => Scope::Device,
+    })
 }
 
 impl Builder<'_, '_> {
@@ -24,6 +27,7 @@ impl Builder<'_, '_> {
             return Some(());
         }
         let order = opcode.take_any(&["sc", "acq_rel", "acquire", "release"]);
+        opcode.take_any(&["sync_restrict::shared::cta", "sync_restrict::shared::cluster"]);
         let scope = take_scope(opcode)?;
         if order != Some("acquire") {
             self.emit(Op::Fence(scope));

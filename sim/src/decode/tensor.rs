@@ -35,6 +35,7 @@ impl Builder<'_, '_> {
             corner: self.words(corner, Form::Bits32, false).filter(|all| all.len() == rank)?,
             tile: self.address(tile, Space::Shared)?,
             way,
+            multicast: self.multicast(opcode, operands.get(3))?,
         };
         self.emit(Op::Async(Box::new(Async::TensorCopy(copy))));
         Some(())

@@ -1,9 +1,7 @@
-//! Names what the simulator lacks as a learner knows it: "clusters", rather than `mapa.u64`.
+//! Names what the simulator lacks as a learner knows it: "cubemaps", rather than `tex.cube.v4.f32.f32`.
 
 use crate::Error;
 use crate::program::{Op, Program};
-
-pub const CLUSTERS: &str = "clusters";
 
 pub fn instruction(opcode: &str) -> String {
     let parts = Vec::from_iter(opcode.split('.'));
@@ -11,8 +9,6 @@ pub fn instruction(opcode: &str) -> String {
     let feature = match parts[..] {
         ["tld4", ..] => "texture gathers",
         ["tex", ..] if has(&["cube", "acube"]) => "cubemaps",
-        ["mapa" | "getctarank", ..] | ["barrier", "cluster", ..] => CLUSTERS,
-        ["cp", ..] if has(&["multicast::cluster"]) => CLUSTERS,
         ["cp", ..] if has(&["im2col", "im2col_no_offs"]) => "im2col tensor copies",
         ["mma" | "wgmma", ..] if has(&["sp", "sp::ordered_metadata"]) => "sparse MMA",
         ["mma" | "wmma" | "wgmma", ..] if has(&["s4", "u4", "b1"]) => "sub-byte MMA",
@@ -59,8 +55,6 @@ mod tests {
         for (opcode, name) in [
             ("tld4.r.2d.v4.f32.f32", "texture gathers"),
             ("tex.cube.v4.f32.f32", "cubemaps"),
-            ("barrier.cluster.arrive", "clusters"),
-            ("cp.async.bulk.tensor.2d.shared::cluster.global.multicast::cluster", "clusters"),
             ("mma.sp.sync.aligned.m16n8k32.row.col.f32.f16.f16.f32", "sparse MMA"),
             ("mma.sync.aligned.m8n8k32.row.col.s32.s4.s4.s32", "sub-byte MMA"),
             ("cvt.pack.sat.u4.s32.b32", "the instruction `cvt.pack.sat.u4.s32.b32`"),

@@ -112,6 +112,9 @@ impl Machine<'_, '_> {
             address.offset,
             address::window(address.space, is_wide),
         );
+        if self.context.has_peers() && address.is_own_shared {
+            self.check_is_own(&addresses);
+        }
         Ok(Request { addresses, mask: self.mask, bytes, element, kind, role: Role::Plain })
     }
 
@@ -160,7 +163,9 @@ impl Machine<'_, '_> {
                     .bytes
                     .len(),
             ),
-            Target::Shared(index) => (0, self.context.shared_bytes(program.shared.get(index)?)),
+            Target::Shared(index) => {
+                (0, self.context.shared_bytes(self.context.shared.get(index)?))
+            }
             Target::Local(Some(index)) => {
                 let place = program.locals.get(index)?.place;
                 Some((address::frame_of(sample) + place.offset, place.bytes))
@@ -240,7 +245,7 @@ impl Machine<'_, '_> {
                 let region = &self.global.regions[index];
                 if region.is_tracked {
                     for lane in lanes(mask) {
-                        let page = self.block.pages.at(self.global, index, offsets[lane]);
+                        let page = self.cluster.pages.at(self.global, index, offsets[lane]);
                         let offset = offsets[lane] % PAGE_BYTES;
                         (page.was_read, words[lane]) =
                             (true, page.storage.words[offset as usize / 4]);
@@ -256,13 +261,13 @@ impl Machine<'_, '_> {
                 };
             }
             Target::Shared(index) => {
-                let storage = &mut self.block.shared[index];
+                let storage = &mut self.cluster.shared[index];
                 words = each(|lane| storage.words[offsets[lane] as usize / 4]);
                 if is_checking && !storage.is_all_written() {
                     unset = mask & mask_where(|lane| !storage.is_written(offsets[lane], bytes));
                     origin = lanes(unset)
                         .find_map(|lane| {
-                            self.block.shared_origins.get(&(index, offsets[lane] / 4)).copied()
+                            self.cluster.shared_origins.get(&(index, offsets[lane] / 4)).copied()
                         })
                         .unwrap_or(0);
                 }
@@ -324,7 +329,7 @@ impl Machine<'_, '_> {
                 )) << lane;
             }
         }
-        self.block.note_change(changed != 0);
+        self.cluster.note_change(changed != 0);
         self.synchronise(request, part, false)?;
         self.check_races(request, part, changed);
         if self.context.trial.suspects.is_some() {
@@ -343,8 +348,8 @@ impl Machine<'_, '_> {
                 continue;
             };
             for offset in lanes(taint.lanes).map(|lane| part.offsets[lane] + 4 * word as u32) {
-                self.block.shared[index].unset(offset, request.bytes);
-                self.block.shared_origins.insert((index, offset / 4), taint.origin);
+                self.cluster.shared[index].unset(offset, request.bytes);
+                self.cluster.shared_origins.insert((index, offset / 4), taint.origin);
             }
         }
         Ok(())
@@ -368,10 +373,11 @@ impl Machine<'_, '_> {
     pub fn storage(&mut self, part: &Part, lane: usize) -> (&mut Storage, u32) {
         let offset = part.offsets[lane];
         match part.target {
-            Target::Shared(index) => (&mut self.block.shared[index], offset),
-            Target::Global(index) => {
-                (&mut self.block.pages.at(self.global, index, offset).storage, offset % PAGE_BYTES)
-            }
+            Target::Shared(index) => (&mut self.cluster.shared[index], offset),
+            Target::Global(index) => (
+                &mut self.cluster.pages.at(self.global, index, offset).storage,
+                offset % PAGE_BYTES,
+            ),
             Target::Local(_) | Target::Nowhere => unreachable!("these have no storage"),
         }
     }

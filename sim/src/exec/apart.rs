@@ -1,8 +1,11 @@
 //! Runs chosen blocks of a grid, each on memory as the launch found it. Nothing is written back.
+//! A block's whole cluster runs with it.
 
+use indexmap::IndexMap;
 use rayon::prelude::*;
 
-use super::block::{Block, Status};
+use super::block::State;
+use super::cluster::{Cluster, Status};
 use super::record::BlockRecorder;
 use super::trials::{Judge, Run, Trial};
 use super::{Context, Flow, Stop};
@@ -28,14 +31,20 @@ pub fn record(
         blocks,
         progress,
         Trial::default(),
-        |context, global, mut block| {
-            block.state.recorder = Some(Box::new(BlockRecorder::new(allowance)));
-            block.warps.iter_mut().for_each(|warp| warp.recorder = Some(Box::default()));
-            let (status, number) = (finish(&mut block, context, global), block.state.number);
+        |context, global, mut cluster, rank| {
+            // Its peers must shorten their loops as it does.
+            for block in &mut cluster.blocks {
+                block.state.recorder = Some(Box::new(BlockRecorder::new(allowance)));
+                block.warps.iter_mut().for_each(|warp| warp.recorder = Some(Box::default()));
+            }
+            let (status, has_failed) =
+                (finish(&mut cluster, context, global), cluster.has_failed());
+            let block = cluster.blocks.swap_remove(rank);
+            let number = block.state.number;
             Ok(match status {
                 Err(Stop::TooLong) => Err(Unrecorded::TooLong),
                 Err(stop) => return Err(stop),
-                Ok(_) if block.state.faults.is_grave => Err(Unrecorded::Faulted(number)),
+                Ok(_) if has_failed => Err(Unrecorded::Faulted(number)),
                 Ok(Status::Stalled) => Err(Unrecorded::WaitsForOtherBlocks),
                 Ok(_) => block.state.recording.ok_or(Unrecorded::Faulted(number)),
             })
@@ -64,13 +73,17 @@ pub fn check(
             blocks,
             progress,
             trial,
-            |context, global, mut block| match finish(&mut block, context, global) {
-                Ok(_) | Err(Stop::TooLong) => Ok((block.state.faults, block.state.evidence)),
+            |context, global, mut cluster, _| match finish(&mut cluster, context, global) {
+                Ok(_) | Err(Stop::TooLong) => Ok(cluster.blocks),
                 Err(stop) => Err(stop),
             },
         )?;
         let (mut faults, mut run) = (Faults::default(), Run::default());
-        for (found, mut evidence) in states {
+        // Two of the blocks may be in one cluster.
+        let blocks = states.into_iter().flatten().map(|block| (block.state.number, block.state));
+        for State { faults: found, mut evidence, .. } in
+            IndexMap::<_, _>::from_iter(blocks).into_values()
+        {
             // No block saw another's stores, so two may well have made the same change.
             evidence.changed.clear();
             run.has_failed |= found.is_grave;
@@ -83,17 +96,18 @@ pub fn check(
     Ok(Judge { program, launch, options, run }.verdict()?.faults)
 }
 
-fn finish(block: &mut Block, context: &Context, global: &Global) -> Flow<Status> {
+fn finish(cluster: &mut Cluster, context: &Context, global: &Global) -> Flow<Status> {
     loop {
-        match block.run(context, global)? {
+        match cluster.run(context, global)? {
             // It has nowhere to hand its pages in, so it keeps them.
-            Status::Full => block.state.kept_pages = block.state.pages.size(),
+            Status::Full => cluster.state.kept_pages = cluster.state.pages.size(),
             Status::GaveWay => {}
             status => return Ok(status),
         }
     }
 }
 
+/// `run` is also given the rank of the block that was asked for.
 fn each_apart<T: Send>(
     program: &Program,
     launch: &Launch,
@@ -101,15 +115,18 @@ fn each_apart<T: Send>(
     blocks: &[u64],
     progress: &Progress,
     trial: Trial,
-    run: impl Fn(&Context, &Global, Block) -> Flow<T> + Sync,
+    run: impl Fn(&Context, &Global, Cluster, usize) -> Flow<T> + Sync,
 ) -> Result<Vec<T>, Error> {
-    super::refuse_impossible(program, launch)?;
+    let (clusters, _) = super::refuse_impossible(program, launch)?;
     let mut tracked = Vec::new();
     loop {
         // Counting would have it keep footprints, which take a quarter of the arrays' size.
         let global = Global::new(program, launch, &tracked, &Options::default())?;
-        let context = Context::new(program, launch, options, progress, trial, &global);
-        let run = |&number: &u64| run(&context, &global, Block::new(&context, number, false));
+        let context = Context::new(program, launch, options, progress, trial, &global, clusters);
+        let run = |&block: &u64| {
+            let (number, rank) = clusters.find(block);
+            run(&context, &global, Cluster::new(&context, number, false), rank)
+        };
         match blocks.par_iter().map(run).collect() {
             Ok(outcomes) => return Ok(outcomes),
             Err(Stop::Untracked(region)) => tracked.push(region),

@@ -9,7 +9,7 @@ use crate::Cause;
 use crate::alu::Type;
 use crate::fault::Key;
 use crate::lanes::{first, lanes, mask_where};
-use crate::program::{Address, Async, Queue, Slot};
+use crate::program::{Address, Async, Queue, Slot, Transfer};
 use crate::race::Kind;
 
 /// More than any shared memory holds.
@@ -22,8 +22,19 @@ impl Machine<'_, '_> {
             Async::Copy { ref to, ref from, bytes, present_bytes } => {
                 self.start_copy(to, from, bytes, present_bytes, data)?
             }
-            Async::BulkCopy { ref to, ref from, bytes, ref barrier } => {
-                self.copy_in_bulk([from, to], bytes, barrier.as_ref(), data)?
+            Async::BulkCopy { ref to, ref from, bytes, ref barrier, multicast: None } => {
+                self.copy_in_bulk([from, to], bytes, barrier.as_ref(), None, data)?
+            }
+            Async::BulkCopy { ref to, ref from, bytes, ref barrier, multicast } => {
+                let all = self.mask;
+                for lane in lanes(all) {
+                    self.mask = 1 << lane;
+                    self.copy_in_bulk([from, to], bytes, barrier.as_ref(), multicast, data)?;
+                }
+                self.mask = all;
+            }
+            Async::Store { ref transfer, ref barrier } => {
+                self.start_store(transfer, barrier, data)?
             }
             Async::TensorCopy(ref copy) => self.copy_tensor(copy, data)?,
             Async::ProxyFence => self.fence_proxy(),
@@ -32,6 +43,7 @@ impl Machine<'_, '_> {
                 self.wait_for_groups(queue, groups, for_reads_only)
             }
             Async::ArriveAfterCopies { ref address, is_expected } => {
+                let address = &self.barrier_addresses(address)?;
                 if !is_expected {
                     self.adjust_barrier(address, |_| Change { pending: 1, ..Change::default() })?;
                 }
@@ -42,8 +54,9 @@ impl Machine<'_, '_> {
             }
             Async::BarrierBytes { ref address, bytes, are_done } => {
                 let sizes = self.row(bytes).map(u32::cast_signed);
+                let address = &self.barrier_addresses(address)?;
                 if are_done {
-                    self.bring_to_barrier(address)?;
+                    self.bring_to_barrier(address);
                 }
                 self.adjust_barrier(address, |lane| Change {
                     bytes: if are_done { sizes[lane].wrapping_neg() } else { sizes[lane] },
@@ -53,7 +66,8 @@ impl Machine<'_, '_> {
             Async::BarrierInit { ref address, count } => self.set_up_barrier(address, count)?,
             Async::BarrierArrive { ref address, count, drops, state } => {
                 let fewer = self.row(count).map(|count| count.cast_signed().wrapping_neg());
-                self.bring_to_barrier(address)?;
+                let address = &self.barrier_addresses(address)?;
+                self.bring_to_barrier(address);
                 let parities = self.adjust_barrier(address, |lane| Change {
                     expected: if drops { fewer[lane] } else { 0 },
                     pending: fewer[lane],
@@ -119,11 +133,30 @@ impl Machine<'_, '_> {
         Ok(())
     }
 
+    fn start_store(&mut self, transfer: &Transfer, barrier: &Address, data: &mut Data) -> Flow {
+        let &Transfer { ref address, bytes, element, .. } = transfer;
+        let target =
+            Request { role: Role::Copy, ..self.request(address, bytes, element, Kind::WRITE)? };
+        self.gather(&transfer.words, data);
+        self.store(&target, data)?;
+        for lane in lanes(self.mask) {
+            self.put_in_flight(
+                lane,
+                [(0, 0), (target.addresses[lane], bytes)],
+                Completion::Barrier,
+            );
+        }
+        let barriers = self.barrier_addresses(barrier)?;
+        self.signal(&barriers, Queue::Bulk, 1, |_| Change::landed(bytes))
+    }
+
+    /// A multicast is for one lane at a time.
     fn copy_in_bulk(
         &mut self,
         addresses: [&Address; 2],
         bytes: Slot,
         barrier: Option<&Address>,
+        multicast: Option<Slot>,
         data: &mut Data,
     ) -> Flow {
         let sizes = *self.row(bytes);
@@ -133,7 +166,8 @@ impl Machine<'_, '_> {
             self.block.faults.add(Key::Alignment(self.line), self.warp.index, ragged, || fault);
         }
         let [mut source, mut target] = self.ends(addresses, BULK_UNIT, Role::Bulk)?;
-        let starts = [source.addresses, target.addresses];
+        let [from, to] = [source.addresses, target.addresses];
+        let shifts = self.destinations(multicast, to[first(self.mask)]);
         for done in (0..MAX_BULK_BYTES).step_by(BULK_UNIT as usize) {
             let mask = self.mask & mask_where(|lane| done < sizes[lane]);
             if mask == 0 {
@@ -141,26 +175,28 @@ impl Machine<'_, '_> {
             }
             (source.mask, target.mask) = (mask, mask);
             self.load(&source, data)?;
-            self.store(&target, data)?;
+            self.store_to_each(&target, &shifts, data)?;
             for request in [&mut source, &mut target] {
                 request.addresses = request.addresses.map(|at| at.wrapping_add(BULK_UNIT.into()));
             }
         }
+        let moved = sizes.map(|bytes| bytes.min(MAX_BULK_BYTES));
         for lane in lanes(self.mask) {
-            let ends = starts.map(|starts| (starts[lane], sizes[lane].min(MAX_BULK_BYTES)));
-            self.count_bulk_copy(ends);
-            self.check_source_fenced(ends[0], Type::Unsigned(32));
-            let completion = if barrier.is_some() {
-                Completion::Barrier
-            } else {
-                Completion::Group(Queue::Bulk)
-            };
-            self.put_in_flight(lane, ends, completion);
+            let source = (from[lane], moved[lane]);
+            self.count_bulk_copy([source, (to[lane], moved[lane] * shifts.len() as u32)]);
+            self.check_source_fenced(source, Type::Unsigned(32));
         }
-        let Some(barrier) = barrier else { return Ok(()) };
-        self.signal(barrier, Queue::Bulk, 1, |lane| Change {
-            bytes: sizes[lane].cast_signed().wrapping_neg(),
-            ..Change::default()
-        })
+        let completion = barrier.map_or(Completion::Group(Queue::Bulk), |_| Completion::Barrier);
+        for shift in shifts {
+            for lane in lanes(self.mask) {
+                let ends = [from[lane], to[lane].wrapping_add(shift)].map(|at| (at, moved[lane]));
+                self.put_in_flight(lane, ends, completion);
+            }
+            if let Some(barrier) = barrier {
+                let barriers = self.barrier_addresses(barrier)?.map(|it| it.wrapping_add(shift));
+                self.signal(&barriers, Queue::Bulk, 1, |lane| Change::landed(sizes[lane]))?;
+            }
+        }
+        Ok(())
     }
 }

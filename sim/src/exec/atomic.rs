@@ -44,7 +44,7 @@ impl Machine<'_, '_> {
             ) {
                 self.excuse_peeks(&request, &part);
             }
-            if let (Target::Global(region), true) = (part.target, self.block.is_speculative) {
+            if let (Target::Global(region), true) = (part.target, self.cluster.is_speculative) {
                 // When checking, a result that turns out to matter is caught like an unset value.
                 let can_wait = self.context.trial.suspects.is_none()
                     && !matches!(
@@ -56,8 +56,8 @@ impl Machine<'_, '_> {
                 }
                 for lane in lanes(part.mask) {
                     let offset = part.offsets[lane];
-                    self.block.pages.at(self.global, region, offset).reduced += 1;
-                    self.block.pages.deferred.push(Deferred {
+                    self.cluster.pages.at(self.global, region, offset).reduced += 1;
+                    self.cluster.pages.deferred.push(Deferred {
                         region,
                         offset,
                         combine,
@@ -65,10 +65,10 @@ impl Machine<'_, '_> {
                     });
                 }
                 result_taint.join(self.originate(part.mask, Origin::Deferred));
-                self.block.changes += 1;
+                self.cluster.changes += 1;
             } else {
                 let is_global = matches!(part.target, Target::Global(_));
-                self.block.has_global_atomics |= is_global;
+                self.cluster.has_global_atomics |= is_global;
                 let mut changers = 0;
                 for lane in self.lanes_in_turn(&request, part.mask) {
                     let (storage, offset) = self.storage(&part, lane);
@@ -83,10 +83,10 @@ impl Machine<'_, '_> {
                         ),
                     );
                     changers |= u32::from(changed) << lane;
-                    self.block.global_polls =
-                        if changed && is_global { 0 } else { self.block.global_polls };
+                    self.cluster.global_polls =
+                        if changed && is_global { 0 } else { self.cluster.global_polls };
                 }
-                self.block.note_change(changers != 0);
+                self.cluster.note_change(changers != 0);
                 if self.context.trial.suspects.is_some() {
                     self.count_raced_changes(&part, changers);
                 }
@@ -130,7 +130,7 @@ impl Machine<'_, '_> {
             return Ok(());
         }
         // An earlier block may have set it by now.
-        if self.block.is_speculative {
+        if self.cluster.is_speculative {
             return Err(Stop::NeedsOrder);
         }
         let taint = self.originate(

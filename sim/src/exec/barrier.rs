@@ -2,7 +2,7 @@
 
 use super::block::Block;
 use super::warp::{Group, State, Warp};
-use super::{Context, Flow, Machine, coordinates};
+use super::{Context, Flow, Machine, cluster, coordinates};
 use crate::fault::Key;
 use crate::lanes::{Mask, blend, first, mask_where, truths};
 use crate::memory::Global;
@@ -59,7 +59,7 @@ impl Machine<'_, '_> {
         if expected.is_some() && self.is_checking {
             arrivals.brought.join(&self.block.order.arrive(self.warp.index, group.mask));
         }
-        self.block.changes += 1;
+        self.cluster.changes += 1;
         if barrier.waits {
             group.state = State::AtBarrier(id);
         } else {
@@ -75,7 +75,7 @@ impl Machine<'_, '_> {
         let arrivals = &mut self.block.barriers[id];
         (arrivals.threads, arrivals.expected) =
             (arrivals.threads + group.mask.count_ones(), Some(128));
-        self.block.changes += 1;
+        self.cluster.changes += 1;
         group.state = State::AtBarrier(id);
     }
 }
@@ -101,6 +101,7 @@ pub fn collective(op: &Op) -> Collective {
             Collective::MatrixMultiply
         }
         Op::Matrix(matrix) if matches!(**matrix, Matrix::Warpgroup(_)) => Collective::Warpgroup,
+        Op::WaitForCluster => Collective::ClusterBarrier,
         Op::MeetWarpgroup => Collective::Warpgroup,
         Op::Matrix(_) => Collective::MatrixMove,
         _ => Collective::Barrier,
@@ -121,7 +122,12 @@ impl Block {
         }
     }
 
-    pub fn open_barriers(&mut self, context: &Context, global: &Global) {
+    pub fn open_barriers(
+        &mut self,
+        context: &Context,
+        global: &Global,
+        cluster: &mut cluster::State,
+    ) {
         for id in 0..self.state.barriers.len() {
             let arrivals = &self.state.barriers[id];
             let live: u32 = self.warps.iter().map(|warp| warp.live.count_ones()).sum();
@@ -138,14 +144,11 @@ impl Block {
             if is_whole {
                 self.state.order.block_barrier();
             }
-            self.state.origins.exits.open_barrier();
-            self.state.changes += 1;
-            if let Some(recorder) = &mut self.state.recorder {
-                recorder.open_barrier();
-            }
+            self.state.note_opening();
+            cluster.changes += 1;
             for warp in &mut self.warps {
                 let mut groups = std::mem::take(&mut warp.groups);
-                let mut machine = Machine::new(context, global, &mut self.state, warp);
+                let mut machine = Machine::new(context, global, cluster, &mut self.state, warp);
                 groups
                     .iter_mut()
                     .filter(|group| waiting(group))
@@ -190,7 +193,8 @@ impl Block {
     pub fn report_deadlock(&mut self, context: &Context) -> bool {
         let waiting = self.groups().filter(|(_, group)| group.state != State::Asleep);
         // A warp that can't come together holds up any barrier, so it is the cause.
-        let is_at_barrier = |group: &Group| matches!(group.state, State::AtBarrier(_));
+        let is_at_barrier =
+            |group: &Group| matches!(group.state, State::AtBarrier(_) | State::AtCluster);
         let Some((warp, group)) = waiting.min_by(|(_, a), (_, b)| {
             is_at_barrier(a).cmp(&is_at_barrier(b)).then_with(|| a.position().cmp(b.position()))
         }) else {
@@ -236,7 +240,6 @@ impl Block {
 impl Machine<'_, '_> {
     fn pass_barrier(&mut self, group: &mut Group, arrivals: &Arrivals, is_whole: bool) {
         self.focus(group, group.mask);
-        self.record_barrier();
         if let Op::Barrier(barrier) = &self.context.program.code[group.pc as usize].op
             && let Some((vote, _, result)) = barrier.vote
         {
@@ -252,6 +255,11 @@ impl Machine<'_, '_> {
             self.block.has_met_in_part = true;
             self.block.order.learn(self.warp.index, group.mask, &arrivals.brought);
         }
+        self.go_past_barrier(group);
+    }
+
+    pub fn go_past_barrier(&mut self, group: &mut Group) {
+        self.record_barrier();
         blend(&mut self.warp.last_store, &[0; 32], group.mask);
         blend(&mut self.warp.laps, &[0; 32], group.mask);
         (group.pc, group.state) = (group.pc + 1, State::Ready);

@@ -18,6 +18,7 @@ use crate::{Access, Cause, Checks, CopyEnd, Gap};
 
 #[derive(Default)]
 pub struct Batches {
+    /// Those of the whole cluster.
     warps: Vec<WarpBatches>,
     /// By shared variable and warpgroup: the last `wgmma` to read each chunk.
     readers: FxHashMap<(usize, usize), Vec<Option<Started>>>,
@@ -45,12 +46,13 @@ struct Started {
 
 impl Machine<'_, '_> {
     fn own_batches(&mut self) -> &mut WarpBatches {
-        let (warps, program) = (&mut self.block.in_flight.batches.warps, self.context.program);
-        warps.resize_with(self.context.thread_ids.len(), || WarpBatches {
+        let (context, own) = (self.context, self.warp_in_cluster());
+        let (warps, program) = (&mut self.cluster.in_flight.batches.warps, context.program);
+        warps.resize_with(context.clusters.size * context.thread_ids.len(), || WarpBatches {
             sums: vec![None; program.sum_registers],
             ..WarpBatches::default()
         });
-        &mut warps[self.warp.index]
+        &mut warps[own]
     }
 
     fn started_here(&mut self) -> Option<Started> {
@@ -102,8 +104,9 @@ impl Machine<'_, '_> {
     /// Checks the stores to a factor's chunks so far, and keeps later ones off them.
     pub fn read_until_wait(&mut self, variable: usize, offsets: &[u32], element: Type) {
         self.check_factor(variable, offsets, element);
-        let (started, chunks) = (self.started_here(), self.block.shared[variable].words.len() / 4);
-        let readers = self.block.in_flight.batches.readers.entry((variable, self.warp.index / 4));
+        let (started, chunks) =
+            (self.started_here(), self.cluster.shared[variable].words.len() / 4);
+        let readers = self.cluster.in_flight.batches.readers.entry((variable, self.warp.index / 4));
         let readers = readers.or_insert_with(|| vec![None; chunks]);
         offsets.iter().for_each(|offset| readers[(offset / CHUNK) as usize] = started);
     }
@@ -124,13 +127,14 @@ impl Machine<'_, '_> {
         // A tile is mostly the work of one copy, which need be looked at only once.
         let mut ordered = Record::default();
         let fault = offsets.iter().find_map(|&offset| {
-            if let Some(copy_line) = block.in_flight.copy_to(target, offset, CHUNK) {
+            if let Some(copy_line) = self.cluster.in_flight.copy_to(target, offset, CHUNK) {
                 return Some(too_early(offset, copy_line));
             }
-            let write = block.shared[variable].shadow.writes(offset, CHUNK).find(|&write| {
-                std::mem::replace(&mut ordered, write) != write
-                    && !block.order.is_before(write, read)
-            })?;
+            let write =
+                self.cluster.shared[variable].shadow.writes(offset, CHUNK).find(|&write| {
+                    std::mem::replace(&mut ordered, write) != write
+                        && !block.order.is_before(write, read)
+                })?;
             if write.kind() == Kind::LANDING {
                 return Some(too_early(offset, write.line()));
             }
@@ -138,11 +142,17 @@ impl Machine<'_, '_> {
                 access: Access::Read,
                 element: at(offset),
                 other_access: write.kind().access(),
-                other: context.place(write.line(), block.number, write.thread()),
-                gap: if block.has_met_in_part { Gap::OtherBarrier } else { Gap::Nothing },
+                other: context.place(write.line(), write.block.into(), write.thread()),
+                gap: if write.block != read.block {
+                    Gap::Peers
+                } else if block.has_met_in_part {
+                    Gap::OtherBarrier
+                } else {
+                    Gap::Nothing
+                },
             };
             let lines = [self.line.min(write.line()), self.line.max(write.line())];
-            Some((Key::Race { target, lines }, cause))
+            Some((Key::Race { target: context.array_of(target), lines }, cause))
         });
         match fault {
             Some((key, cause)) => {
@@ -156,13 +166,14 @@ impl Machine<'_, '_> {
     /// For a store, which must come after a wait for each `wgmma` that has read its place.
     pub fn check_no_product_reads(&mut self, variable: usize, request: &Request, part: &Part) {
         let (Batches { warps, readers }, order) =
-            (&self.block.in_flight.batches, &self.block.order);
-        let mut clashes = Vec::new();
+            (&self.cluster.in_flight.batches, &self.block.order);
+        let (mut clashes, count) = (Vec::new(), self.context.thread_ids.len());
+        let owners = warps.iter().skip(self.context.rank_of(variable) * count).take(count);
         for (&(_, warpgroup), readers) in readers.iter().filter(|(key, _)| key.0 == variable) {
             for lane in lanes(part.mask) {
                 let store = order.record(32 * self.warp.index + lane, request.kind, self.line);
                 let is_running = |started: &Started| {
-                    let members = warps.iter().skip(4 * warpgroup).take(4);
+                    let members = owners.clone().skip(4 * warpgroup).take(4);
                     let mut waits = members.filter_map(|warp| warp.waits.get(started.batch));
                     !waits.any(|&wait| order.is_before(wait, store))
                 };
@@ -180,13 +191,19 @@ impl Machine<'_, '_> {
         let (target, size) = (part.target, request.element.bytes() as u32);
         let element = self.context.element(self.global, target, part.offsets[lane].into(), size);
         // If this warp has yet to start the same `wgmma`, what it lacks is a barrier and not a wait.
-        let is_behind =
-            reader.warp / 4 == self.warp.index / 4 && self.own_batches().products <= reader.number;
+        let is_own =
+            matches!(target, Target::Shared(it) if self.context.rank_of(it) == self.block.rank);
+        let is_behind = is_own
+            && reader.warp / 4 == self.warp.index / 4
+            && self.own_batches().products <= reader.number;
         let (key, cause) = if is_behind {
             let lines = [self.line.min(reader.line), self.line.max(reader.line)];
             let other = self.context.place(reader.line, self.block.number, 32 * reader.warp);
             let (access, other_access, gap) = (request.kind.access(), Access::Read, Gap::Nothing);
-            (Key::Race { target, lines }, Cause::Race { access, element, other_access, other, gap })
+            (
+                Key::Race { target: self.context.array_of(target), lines },
+                Cause::Race { access, element, other_access, other, gap },
+            )
         } else {
             (Key::TooEarly(self.line), Cause::FactorInUse { element, product_line: reader.line })
         };

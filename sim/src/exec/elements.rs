@@ -2,7 +2,7 @@
 
 use super::access::{Part, Request};
 use super::{Context, Machine};
-use crate::address::Target;
+use crate::address::{self, NO_BLOCK, Target};
 use crate::fault::Key;
 use crate::lanes::{first, mask_where};
 use crate::memory::Global;
@@ -12,7 +12,7 @@ use crate::{Cause, Element, Region};
 impl Context<'_> {
     /// Rather than Triton's or the driver's.
     pub fn is_users_shared(&self, index: usize) -> bool {
-        self.checks_cuda() && !self.program.shared[index].is_reserved
+        self.checks_cuda() && !self.shared[index].is_reserved
     }
 
     /// Where the array's own type is unknown, the access's is used.
@@ -39,7 +39,7 @@ impl Context<'_> {
                 global.regions[index].bytes.len(),
             ),
             Target::Shared(index) => {
-                let variable = &self.program.shared[index];
+                let variable = self.shared[index];
                 let region =
                     if variable.bytes.is_some() { Region::Shared } else { Region::DynamicShared };
                 (region, variable.name.as_str(), self.shared_bytes(variable))
@@ -65,6 +65,12 @@ impl Context<'_> {
 impl Machine<'_, '_> {
     #[cold]
     pub fn report_invalid(&mut self, request: &Request, part: &Part, size: u32) {
+        if address::resolve(request.addresses[first(part.invalid)]).0 == Target::Shared(NO_BLOCK) {
+            let blocks = self.context.clusters.size as u32;
+            let fault = (Cause::NoSuchPeer { blocks }, self.place(part.invalid));
+            let key = Key::Bounds(Target::Shared(NO_BLOCK));
+            return self.block.faults.add(key, self.warp.index, part.invalid, || fault);
+        }
         let (access, element_bytes) = (request.kind.access(), request.element.bytes() as u32);
         let offset = |lane| part.byte_offset(request, lane);
         let outside = part.invalid
@@ -72,7 +78,7 @@ impl Machine<'_, '_> {
                 offset(lane) < 0 || offset(lane) + i64::from(request.bytes) > size.into()
             });
         let (key, lanes) = if outside != 0 {
-            (Key::Bounds(part.target), outside)
+            (Key::Bounds(self.context.array_of(part.target)), outside)
         } else {
             (Key::Alignment(self.line), part.invalid)
         };

@@ -102,7 +102,7 @@ impl Machine<'_, '_> {
     /// Follows what a racing read gives, as an unset value is followed.
     #[cold]
     pub fn mark_raced(&mut self, request: &Request, part: &Part, data: &mut Data) {
-        let is_global = matches!(part.target, Target::Global(_));
+        let is_global = matches!(part.target, Target::Global(_)) || self.context.has_peers();
         let lanes = self.suspect_lanes(part, |lane, write| {
             write.thread() != 32 * self.warp.index + lane
                 || (is_global && u64::from(write.block) != self.block.number)

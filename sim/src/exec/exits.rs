@@ -33,13 +33,13 @@ impl Machine<'_, '_> {
     pub fn note_exit(&mut self, lanes: Mask) {
         if self.context.checks_cuda() {
             let exit = Exit { warp: self.warp.index, lanes, line: self.line };
-            self.block.origins.exits.in_order.push(exit);
+            self.block.exits.in_order.push(exit);
         }
     }
 
     /// A thread that left before a barrier: `likeliest` if that one did, or else the first.
     pub fn absentee(&self, likeliest: usize) -> Option<Place> {
-        let Exits { in_order, before_barrier } = &self.block.origins.exits;
+        let Exits { in_order, before_barrier } = &self.block.exits;
         let early = &in_order[..*before_barrier];
         let (exit, thread) = match early.iter().find(|exit| exit.has(likeliest)) {
             Some(exit) => (exit, likeliest),
@@ -51,7 +51,7 @@ impl Machine<'_, '_> {
     /// Of a lane of this warp, from the shuffle in hand.
     pub fn absence(&self, lane: usize) -> Absence {
         let thread = 32 * self.warp.index + lane;
-        match self.block.origins.exits.in_order.iter().find(|exit| exit.has(thread)) {
+        match self.block.exits.in_order.iter().find(|exit| exit.has(thread)) {
             Some(exit) => Absence::Left(self.context.place(exit.line, self.block.number, thread)),
             None if thread as u64 >= self.context.block_threads => Absence::BeyondBlock,
             None => Absence::OutsideMask,

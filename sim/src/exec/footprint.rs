@@ -42,7 +42,8 @@ pub fn run_for_needed(
     let run = |footprints| {
         grid::run(program, launch, &Options { footprints, ..Options::default() }, progress)
     };
-    let reach = reach(program);
+    let has_clusters = program.cluster.or(launch.cluster).is_some_and(|shape| shape != [1; 3]);
+    let reach = if has_clusters { Reach::Grid } else { reach(program) };
     if reach == Reach::Grid || unneeded.iter().all(FixedBitSet::is_clear) {
         return run(Footprints::All);
     }

@@ -1,7 +1,8 @@
 //! Runs the blocks on every core, with the outcome of running them in order.
 //!
 //! A wave of blocks runs at once, each on its own copies of the pages that it touches. They are
-//! then committed in order, and one that read what an earlier one wrote is run again.
+//! then committed in order, and one that read what an earlier one wrote is run again. The blocks of
+//! a cluster do all of that as one, so the numbers here are those of clusters.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -9,7 +10,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rayon::prelude::*;
 
-use super::block::{Block, Status};
+use super::block;
+use super::cluster::{Cluster, Status};
 use super::evidence::Evidence;
 use super::trials::{Judge, Run, Trial};
 use super::{Context, Flow, Stop};
@@ -41,8 +43,8 @@ struct Grid<'a> {
     faulty_blocks: u32,
     outcome: Outcome,
     wave: u32,
-    /// Blocks that wait for later ones.
-    stalled: Vec<Block>,
+    /// Clusters that wait for later ones.
+    stalled: Vec<Cluster>,
     idle_rounds: u32,
 }
 
@@ -52,7 +54,8 @@ pub fn run(
     options: &Options,
     progress: &Progress,
 ) -> Result<Outcome, Error> {
-    let (blocks, block_threads) = super::refuse_impossible(program, launch)?;
+    let (clusters, block_threads) = super::refuse_impossible(program, launch)?;
+    let blocks = clusters.blocks();
     if u128::from(blocks) * u128::from(block_threads) > MAX_THREADS {
         return Err(Error::Refused(format!(
             "the simulator runs up to {MAX_THREADS} threads, and this launch has {blocks} blocks of {block_threads}"
@@ -61,7 +64,7 @@ pub fn run(
     let tracked = RefCell::new(Vec::new());
     let run = |trial: Trial| loop {
         let global = Global::new(program, launch, &tracked.borrow(), options)?;
-        let context = Context::new(program, launch, options, progress, trial, &global);
+        let context = Context::new(program, launch, options, progress, trial, &global, clusters);
         let ledger = (options.checks != Checks::Basic).then(|| {
             let words = Vec::from_iter(global.regions.iter().map(|region| region.tracked_words()));
             Box::new(Ledger::new(&words, PAGE_BYTES as usize / 4, block_threads as u32))
@@ -80,9 +83,11 @@ pub fn run(
             idle_rounds: 0,
         };
         progress.blocks_done.store(0, Relaxed);
-        let all = std::slice::from_ref(&(0..u64::MAX));
-        let mut wanted = options.blocks.as_deref().unwrap_or(all).iter();
-        match wanted.try_for_each(|run| grid.run(run.start..run.end.min(blocks))) {
+        let ending = match &options.blocks {
+            Some(blocks) => clusters.holding(blocks).into_iter().try_for_each(|run| grid.run(run)),
+            None => grid.run(0..clusters.count()),
+        };
+        match ending {
             Err(Stop::Untracked(region)) => tracked.borrow_mut().push(region),
             Err(Stop::Failed(error)) => return Err(error),
             ending => return Ok(grid.finish(ending.is_err())),
@@ -92,10 +97,10 @@ pub fn run(
 }
 
 impl Grid<'_> {
-    fn run(&mut self, blocks: Range<u64>) -> Flow {
+    fn run(&mut self, clusters: Range<u64>) -> Flow {
         match self.context.trial.schedule {
-            Schedule::Usual => self.run_in_order(blocks)?,
-            schedule => self.run_reordered(schedule, blocks)?,
+            Schedule::Usual => self.run_in_order(clusters)?,
+            schedule => self.run_reordered(schedule, clusters)?,
         }
         while !self.stalled.is_empty() {
             self.resume_stalled(0)?;
@@ -103,49 +108,49 @@ impl Grid<'_> {
         Ok(())
     }
 
-    /// A card starts no more blocks while it is full of ones that wait.
+    /// A card starts no more clusters while it is full of ones that wait.
     fn make_room(&mut self, unstarted: u64) -> Flow {
         let multiprocessors = u64::from(self.context.launch.hardware.multiprocessors);
         let resident = multiprocessors * (2048 / self.context.block_threads).min(32);
-        while self.stalled.len() as u64 >= resident {
-            self.resume_stalled(unstarted)?;
+        while (self.stalled.len() * self.context.clusters.size) as u64 >= resident {
+            self.resume_stalled(unstarted * self.context.clusters.size as u64)?;
         }
         Ok(())
     }
 
-    fn run_reordered(&mut self, schedule: Schedule, blocks: Range<u64>) -> Flow {
-        let mut unstarted = blocks.end.saturating_sub(blocks.start);
-        for window in schedule.windows(blocks) {
+    fn run_reordered(&mut self, schedule: Schedule, clusters: Range<u64>) -> Flow {
+        let mut unstarted = clusters.end.saturating_sub(clusters.start);
+        for window in schedule.windows(clusters) {
             self.make_room(unstarted)?;
             unstarted -= window.len() as u64;
             let earlier = self.stalled.len();
             for number in window {
-                self.run_alone(Block::new(self.context, number, false))?;
+                self.run_alone(Cluster::new(self.context, number, false))?;
             }
             // The latest to stop goes first, for as long as that lets any of them end.
             let mut before = usize::MAX;
             while (earlier + 1..before).contains(&self.stalled.len()) {
                 before = self.stalled.len();
-                for block in self.stalled.split_off(earlier).into_iter().rev() {
-                    self.run_alone(block)?;
+                for cluster in self.stalled.split_off(earlier).into_iter().rev() {
+                    self.run_alone(cluster)?;
                 }
             }
         }
         Ok(())
     }
 
-    fn run_in_order(&mut self, mut blocks: Range<u64>) -> Flow {
+    fn run_in_order(&mut self, mut clusters: Range<u64>) -> Flow {
         let cores = rayon::current_num_threads();
         let mut wave_size = if self.context.options.trace.is_some() { 1 } else { cores };
-        while !blocks.is_empty() {
-            self.make_room(blocks.end - blocks.start)?;
-            if wave_size == 1 || blocks.end - blocks.start == 1 || !self.stalled.is_empty() {
-                self.run_alone(Block::new(self.context, blocks.start, false))?;
-                blocks.start += 1;
+        while !clusters.is_empty() {
+            self.make_room(clusters.end - clusters.start)?;
+            if wave_size == 1 || clusters.end - clusters.start == 1 || !self.stalled.is_empty() {
+                self.run_alone(Cluster::new(self.context, clusters.start, false))?;
+                clusters.start += 1;
             } else {
-                let wave = blocks.start..blocks.end.min(blocks.start + wave_size as u64);
+                let wave = clusters.start..clusters.end.min(clusters.start + wave_size as u64);
                 let (committed, repeated, pages) = self.run_wave(wave)?;
-                blocks.start += committed as u64;
+                clusters.start += committed as u64;
                 wave_size = if 4 * repeated > 3 * committed {
                     1
                 } else {
@@ -156,28 +161,28 @@ impl Grid<'_> {
         Ok(())
     }
 
-    /// Returns how many blocks it dealt with, how many of them ran twice, and the most pages of any.
+    /// Returns how many clusters it dealt with, how many of them ran twice, and the most pages of any.
     fn run_wave(&mut self, numbers: Range<u64>) -> Flow<(usize, usize, usize)> {
         self.wave += 1;
         let (context, global) = (self.context, &self.global);
         let attempt = |number| {
-            let mut block = Block::new(context, number, true);
-            let status = block.run(context, global).ok()?;
-            context.progress.blocks_done.fetch_add(1, Relaxed);
-            Some((block, status))
+            let mut cluster = Cluster::new(context, number, true);
+            let status = cluster.run(context, global).ok()?;
+            context.progress.blocks_done.fetch_add(context.clusters.size as u64, Relaxed);
+            Some((cluster, status))
         };
         let attempts: Vec<_> = numbers.clone().into_par_iter().map(attempt).collect();
         let (mut committed, mut repeated, mut pages) = (0, 0, 0);
         for (number, attempt) in numbers.zip(attempts) {
             committed += 1;
-            match attempt.filter(|(block, _)| self.is_unaffected(block)) {
-                Some((block, status)) => {
-                    pages = pages.max(block.state.pages.size());
-                    self.retire(block, status)?;
+            match attempt.filter(|(cluster, _)| self.is_unaffected(cluster)) {
+                Some((cluster, status)) => {
+                    pages = pages.max(cluster.state.pages.size());
+                    self.retire(cluster, status)?;
                 }
                 None => {
                     repeated += 1;
-                    self.run_alone(Block::new(context, number, false))?;
+                    self.run_alone(Cluster::new(context, number, false))?;
                 }
             }
             if !self.stalled.is_empty() {
@@ -187,9 +192,9 @@ impl Grid<'_> {
         Ok((committed, repeated, pages))
     }
 
-    /// Whether a block that ran in a wave would have done and found the same after the others.
-    fn is_unaffected(&self, block: &Block) -> bool {
-        let pages = &block.state.pages;
+    /// Whether a cluster that ran in a wave would have done and found the same after the others.
+    fn is_unaffected(&self, cluster: &Cluster) -> bool {
+        let pages = &cluster.state.pages;
         self.global.is_unaffected(pages, self.wave)
             && self.ledger.as_ref().is_none_or(|ledger| {
                 pages
@@ -198,37 +203,38 @@ impl Grid<'_> {
             })
     }
 
-    fn run_alone(&mut self, mut block: Block) -> Flow {
+    fn run_alone(&mut self, mut cluster: Cluster) -> Flow {
         loop {
-            block.state.pages.ledger = self.ledger.take();
-            match block.run(self.context, &self.global)? {
-                Status::Full => self.commit(&mut block, false),
+            cluster.state.pages.ledger = self.ledger.take();
+            match cluster.run(self.context, &self.global)? {
+                Status::Full => self.commit(&mut cluster, false),
                 Status::Stalled | Status::GaveWay => {
-                    self.commit(&mut block, false);
-                    self.stalled.push(block);
+                    self.commit(&mut cluster, false);
+                    self.stalled.push(cluster);
                     return Ok(());
                 }
                 status => {
-                    self.context.progress.blocks_done.fetch_max(block.state.number + 1, Relaxed);
-                    return self.retire(block, status);
+                    let done = (cluster.state.number + 1) * self.context.clusters.size as u64;
+                    self.context.progress.blocks_done.fetch_max(done, Relaxed);
+                    return self.retire(cluster, status);
                 }
             }
         }
     }
 
-    /// Gives each stalled block another turn. If that changes nothing, none ever will. A loop that
+    /// Gives each stalled cluster another turn. If that changes nothing, none ever will. A loop that
     /// counts its turns might yet end, and is left to the interrupt.
     fn resume_stalled(&mut self, unstarted: u64) -> Flow {
-        let states = |blocks: &[Block]| -> (Vec<u64>, Vec<u64>) {
-            blocks.iter().map(|block| (block.state.stores, block.digest())).unzip()
+        let states = |clusters: &[Cluster]| -> (Vec<u64>, Vec<u64>) {
+            clusters.iter().map(|cluster| (cluster.state.stores, cluster.digest())).unzip()
         };
         let before = states(&self.stalled);
-        for block in std::mem::take(&mut self.stalled) {
-            self.run_alone(block)?;
+        for cluster in std::mem::take(&mut self.stalled) {
+            self.run_alone(cluster)?;
         }
         let after = states(&self.stalled);
         let is_idle =
-            before.0 == after.0 && self.stalled.iter().all(Block::waits_only_on_mbarriers);
+            before.0 == after.0 && self.stalled.iter().all(Cluster::waits_only_on_mbarriers);
         self.idle_rounds = if is_idle { self.idle_rounds + 1 } else { 0 };
         if before != after && self.idle_rounds < MAX_IDLE_ROUNDS {
             return Ok(());
@@ -238,14 +244,12 @@ impl Grid<'_> {
         if context.options.blocks.is_some() {
             return Err(Stop::Halted);
         }
-        let report = |block: &mut Block| {
-            block.report_endless_wait(context, global, unstarted) || block.report_deadlock(context)
-        };
+        let report = |cluster: &mut Cluster| cluster.report_hang(context, global, unstarted);
         if self.stalled.iter_mut().any(report) { Err(Stop::Halted) } else { Ok(()) }
     }
 
-    fn commit(&mut self, block: &mut Block, is_finished: bool) {
-        let state = &mut block.state;
+    fn commit(&mut self, cluster: &mut Cluster, is_finished: bool) {
+        let state = &mut cluster.state;
         let mut pages = std::mem::take(&mut state.pages);
         self.global.commit(&pages, self.wave);
         self.ledger = self.ledger.take().or(pages.ledger.take());
@@ -264,10 +268,21 @@ impl Grid<'_> {
         state.printed.clear();
     }
 
-    fn retire(&mut self, mut block: Block, status: Status) -> Flow {
-        self.commit(&mut block, true);
-        let (state, outcome) = (block.state, &mut self.outcome);
-        outcome.stopped_early |= status == Status::Halted;
+    fn retire(&mut self, mut cluster: Cluster, status: Status) -> Flow {
+        self.commit(&mut cluster, true);
+        self.outcome.stopped_early |= status == Status::Halted;
+        let first = cluster.blocks[0].state.number;
+        cluster.blocks.into_iter().for_each(|one| self.gather(one.state));
+        let is_still_to_trace =
+            self.context.options.trace.as_ref().is_some_and(|traced| first < traced.end);
+        // A stalled block may be waiting for what a faulty one never did.
+        let is_hopeless = self.faulty_blocks >= MAX_FAULTY_BLOCKS
+            || (status == Status::Halted && !self.stalled.is_empty());
+        if is_hopeless && !is_still_to_trace { Err(Stop::Halted) } else { Ok(()) }
+    }
+
+    fn gather(&mut self, state: block::State) {
+        let outcome = &mut self.outcome;
         outcome.read_clock |= state.read_clock;
         outcome.counters.merge(state.counters);
         outcome
@@ -288,17 +303,11 @@ impl Grid<'_> {
         self.faults.merge(state.faults);
         self.evidence.merge(state.evidence);
         self.turns = self.turns.max(state.turns);
-        let is_still_to_trace =
-            self.context.options.trace.as_ref().is_some_and(|blocks| state.number < blocks.end);
-        // A stalled block may be waiting for what a faulty one never did.
-        let is_hopeless = self.faulty_blocks >= MAX_FAULTY_BLOCKS
-            || (status == Status::Halted && !self.stalled.is_empty());
-        if is_hopeless && !is_still_to_trace { Err(Stop::Halted) } else { Ok(()) }
     }
 
     fn finish(mut self, stopped_early: bool) -> Run {
         let mut outcome = self.outcome;
-        for Block { state, .. } in self.stalled {
+        for block::Block { state, .. } in self.stalled.into_iter().flat_map(|it| it.blocks) {
             self.faulty_blocks += u32::from(state.faults.is_grave);
             self.faults.merge(state.faults);
             self.evidence.merge(state.evidence);

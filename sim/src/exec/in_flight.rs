@@ -13,20 +13,21 @@ use super::access::{Part, Request, Role};
 use super::batches::Batches;
 use super::mbarrier::Change;
 use super::proxy::Unfenced;
-use super::{Context, Flow, Machine};
+use super::{Context, Flow, Machine, block};
 use crate::address::{self, Target};
-use crate::fault::{Faults, Key};
+use crate::fault::Key;
 use crate::lanes::{Mask, Row, has, lanes};
 use crate::memory::Global;
-use crate::program::{Address, Queue};
+use crate::program::Queue;
 use crate::race::{Kind, MAX_LINE};
-use crate::{Cause, CopyEnd, Place};
+use crate::{Cause, CopyEnd, PeerMisuse, Place};
 
 /// Past this many in one warp, the older half land without a wait, as they would have on a card.
 const MAX_COPIES: usize = 1 << 16;
 
 #[derive(Default)]
 pub struct InFlight {
+    /// Those of the whole cluster.
     warps: Vec<WarpCopies>,
     /// By word: for its use as a source and as a destination, how many copies, and the latest's line.
     words: [FxHashMap<(Target, u32), (u32, u32)>; 2],
@@ -49,11 +50,12 @@ struct Starter {
     line: u32,
     /// Where a copy is only mentioned, the cell's call says more than a header's `asm` does.
     outer_line: u32,
+    /// Counts through the cluster, in whole warps.
     thread: usize,
 }
 
 struct Pending {
-    /// Counts up through the block's copies.
+    /// Counts up through the cluster's copies.
     number: u64,
     starter: Starter,
     /// The words of its source and of its destination.
@@ -112,39 +114,43 @@ impl InFlight {
     }
 
     /// A block's shared memory goes when it ends, so a bulk store must have read it by then.
-    pub fn report_abandoned(
-        &self,
-        context: &Context,
-        global: &Global,
-        block: u64,
-        faults: &mut Faults,
-    ) {
-        for copy in self.warps.iter().flat_map(|warp| &warp.copies) {
+    pub fn report_abandoned(&self, context: &Context, global: &Global, block: &mut block::State) {
+        let (count, number) = (context.thread_ids.len(), block.number);
+        for copy in
+            self.warps.iter().skip(block.rank * count).take(count).flat_map(|warp| &warp.copies)
+        {
             let ((source, words), Starter { line, outer_line, thread }) =
                 (&copy.ends[0], copy.starter);
-            if copy.completion == Completion::Group(Queue::Bulk) && !words.is_empty() {
-                faults.add(Key::Stop(line), thread / 32, 1 << (thread % 32), || {
-                    let element = context.element(global, *source, 4 * i64::from(words.start), 4);
-                    let place = Place { outer_line, ..context.place(line, block, thread) };
-                    (Cause::AbandonedCopy { element }, place)
-                });
-            }
+            let (&Target::Shared(variable), false) = (source, words.is_empty()) else { continue };
+            let thread = thread % (32 * count);
+            let place = Place { outer_line, ..context.place(line, number, thread) };
+            let (key, cause) = if copy.completion == Completion::Barrier {
+                context.peer_fault(
+                    context.clusters.find(number).0,
+                    variable,
+                    PeerMisuse::SourceEnded,
+                )
+            } else {
+                let element = context.element(global, *source, 4 * i64::from(words.start), 4);
+                (Key::Stop(line), Cause::AbandonedCopy { element })
+            };
+            block.faults.add(key, thread / 32, 1 << (thread % 32), || (cause, place));
         }
     }
 }
 
 impl Machine<'_, '_> {
     fn own_copies(&mut self) -> &mut WarpCopies {
-        let warps = &mut self.block.in_flight.warps;
-        warps.resize_with(self.context.thread_ids.len(), WarpCopies::default);
-        &mut warps[self.warp.index]
+        let (own, warps) = (self.warp_in_cluster(), &mut self.cluster.in_flight.warps);
+        warps.resize_with(warps.len().max(own + 1), WarpCopies::default);
+        &mut warps[own]
     }
 
     /// The words that can be written, of so many bytes at an address.
     pub fn words_at(&self, (start, bytes): (u64, u32)) -> (Target, Range<u32>) {
         let (target, offset_bits) = self.global.resolve(start);
         let size = match target {
-            Target::Shared(index) => self.block.shared.get(index).map(|own| 4 * own.words.len()),
+            Target::Shared(index) => self.cluster.shared.get(index).map(|own| 4 * own.words.len()),
             Target::Global(index) => self
                 .global
                 .regions
@@ -168,9 +174,9 @@ impl Machine<'_, '_> {
         let starter = Starter {
             line: self.line,
             outer_line: self.outer_line().min(MAX_LINE),
-            thread: 32 * self.warp.index + lane,
+            thread: 32 * self.warp_in_cluster() + lane,
         };
-        let in_flight = &mut self.block.in_flight;
+        let in_flight = &mut self.cluster.in_flight;
         for ((target, words), users) in ends.iter().zip(&mut in_flight.words) {
             for word in words.clone() {
                 let (count, latest) = users.entry((*target, word)).or_default();
@@ -187,8 +193,8 @@ impl Machine<'_, '_> {
         own.copies.push(Pending { number, starter, ends, completion, group });
         if own.copies.len() > MAX_COPIES {
             for mut copy in Vec::from_iter(own.copies.drain(..MAX_COPIES / 2)) {
-                self.block.in_flight.release(&mut copy, CopyEnd::Source);
-                self.block.in_flight.release(&mut copy, CopyEnd::Destination);
+                self.cluster.in_flight.release(&mut copy, CopyEnd::Source);
+                self.cluster.in_flight.release(&mut copy, CopyEnd::Destination);
             }
         }
     }
@@ -223,17 +229,16 @@ impl Machine<'_, '_> {
     /// its plain ones.
     pub fn signal(
         &mut self,
-        barrier: &Address,
+        barriers: &[u64; 32],
         queue: Queue,
         bulk_copies: u64,
         change: impl Fn(usize) -> Change,
     ) -> Flow {
-        self.bring_to_barrier(barrier)?;
+        self.bring_to_barrier(barriers);
         if !self.context.checks_cuda() {
-            return self.adjust_barrier(barrier, change).map(drop);
+            return self.adjust_barrier(barriers, change).map(drop);
         }
-        let addresses = self.barrier_addresses(barrier)?;
-        let in_flight = &mut self.block.in_flight;
+        let (warp, in_flight) = (self.warp_in_cluster(), &mut self.cluster.in_flight);
         // The lanes have just started their bulk copies, in their order.
         let first =
             in_flight.started.saturating_sub(bulk_copies * u64::from(self.mask.count_ones()));
@@ -243,22 +248,22 @@ impl Machine<'_, '_> {
                 Queue::Bulk => (Completion::Barrier, own..own + bulk_copies),
                 Queue::Plain => (Completion::Group(queue), 0..in_flight.started),
             };
-            let thread = 32 * self.warp.index + lane;
-            let signals = &mut in_flight.barriers.entry(addresses[lane]).or_default().signals;
+            let thread = 32 * warp + lane;
+            let signals = &mut in_flight.barriers.entry(barriers[lane]).or_default().signals;
             signals.push_back(Signal { change: change(lane), thread, completion, numbers });
         }
-        self.block.changes += 1;
+        self.cluster.changes += 1;
         Ok(())
     }
 
     /// Lands the copies behind a barrier's next signal. One test is no wait, so only lanes that
     /// have been refused before get it.
     pub fn take_signal(&mut self, barrier: u64, testers: Mask) -> Option<Change> {
-        let in_flight = &mut self.block.in_flight;
+        let in_flight = &mut self.cluster.in_flight;
         let awaited = in_flight.barriers.get_mut(&barrier)?;
         let waiters = awaited.refused[self.warp.index] & testers;
         awaited.refused[self.warp.index] |= testers;
-        self.block.changes += 1;
+        self.cluster.changes += 1;
         let Signal { change, thread, completion, numbers } =
             awaited.signals.pop_front_if(|_| waiters != 0)?;
         if awaited.signals.is_empty() {
@@ -271,14 +276,18 @@ impl Machine<'_, '_> {
         let due = (in_flight.warps.get_mut(thread / 32))
             .map(|warp| Vec::from_iter(warp.copies.extract_if(.., is_due)));
         for mut copy in due.unwrap_or_default() {
-            self.block.in_flight.release(&mut copy, CopyEnd::Source);
-            let (target, words) = copy.ends[CopyEnd::Destination as usize].clone();
-            self.block.in_flight.release(&mut copy, CopyEnd::Destination);
+            let [(source, read), (target, words)] = copy.ends.clone();
+            self.cluster.in_flight.release(&mut copy, CopyEnd::Source);
+            self.cluster.in_flight.release(&mut copy, CopyEnd::Destination);
             let landing = self.land_on_barrier(barrier, copy.starter.outer_line);
             for word in words {
                 let (shadow, offset, order) = self.shadow(target, 4 * word);
                 shadow.announce(landing, order);
                 shadow.overwrite(offset, landing);
+            }
+            // The block that sent it can't wait on this barrier, so it must be told.
+            for word in read.filter(|_| matches!(source, Target::Shared(_))) {
+                self.shadow(source, 4 * word).0.restore(4 * word, 4, landing.departure());
             }
         }
         Some(change)
@@ -288,7 +297,7 @@ impl Machine<'_, '_> {
     /// must wait too, or meet this one first.
     fn finish_with(&mut self, copy: &mut Pending, end: CopyEnd, lane: usize, kind: Kind) {
         let (target, words) = copy.ends[end as usize].clone();
-        self.block.in_flight.release(copy, end);
+        self.cluster.in_flight.release(copy, end);
         let record =
             self.block.order.record(32 * self.warp.index + lane, kind, copy.starter.outer_line);
         for word in words {
@@ -307,7 +316,7 @@ impl Machine<'_, '_> {
             self.check_no_product_reads(variable, request, part);
             self.note_store(variable, request, part);
         }
-        if self.block.in_flight.started > 0 {
+        if self.cluster.in_flight.started > 0 {
             // Two copies may fill one place. It can be read once both have landed.
             let is_copy = matches!(request.role, Role::Copy | Role::Bulk);
             if !(is_copy && request.kind.writes()) {
@@ -320,7 +329,7 @@ impl Machine<'_, '_> {
     }
 
     fn report_in_flight(&mut self, request: &Request, part: &Part, end: CopyEnd) {
-        let users = &self.block.in_flight.words[end as usize];
+        let users = &self.cluster.in_flight.words[end as usize];
         let clashes = lanes(if users.is_empty() { 0 } else { part.mask }).filter_map(|lane| {
             let mut words = (part.offsets[lane] / 4..).take(request.words());
             Some((lane, words.find_map(|word| users.get(&(part.target, word)))?.1))

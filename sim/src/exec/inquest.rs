@@ -44,8 +44,7 @@ fn seek_flaw(fault: &mut Fault, program: &Program, launch: &Launch, progress: &P
         | Cause::WildPointer { flaw: flaw @ None, .. } => flaw,
         _ => return,
     };
-    let coordinates = fault.place.block.into_iter().zip(launch.grid).rev();
-    let block = coordinates.fold(0, |number, (at, size)| number * u64::from(size) + u64::from(at));
+    let block = crate::clusters::number(fault.place.block, launch.grid);
     let again = apart::check(program, launch, &[block], Checks::Arithmetic, MOST_TURNS, progress);
     let same = again.iter().flatten().filter(|again| again.place == fault.place);
     *flaw = same.filter_map(|again| again.cause.flaw()).next();
@@ -55,7 +54,8 @@ impl Machine<'_, '_> {
     /// Adds to the taint that the instruction's sources give its result.
     #[cold]
     pub fn with_flaws(&mut self, kernel: &Kernel, places: &Places, mut taint: Taint) -> Taint {
-        if let Some(Origin::Overflow { is_signed, .. }) = self.block.origins.get_mut(taint.origin) {
+        if let Some(Origin::Overflow { is_signed, .. }) = self.cluster.origins.get_mut(taint.origin)
+        {
             *is_signed |= kernel.hazard == Hazard::Divide { is_signed: true };
             if kernel.hazard.excuses_overflow() && !*is_signed {
                 taint = Taint::default();
@@ -92,7 +92,7 @@ impl Machine<'_, '_> {
         if !has(taint.lanes, lane) {
             return None;
         }
-        Some(match self.block.origins.get_with_line(taint.origin) {
+        Some(match self.cluster.origins.get_with_line(taint.origin) {
             Some((line, Origin::Overflow { exact, .. })) => {
                 // The value may have moved between lanes since.
                 let any = first(mask_where(|lane| exact[lane].is_some()));

@@ -7,7 +7,7 @@ use super::warp::{Group, State};
 use super::{Flow, Machine, Stop, coordinates};
 use crate::address;
 use crate::lanes::{ALL, Mask, blend, each, first, mask_where, truths};
-use crate::program::{Op, Rows, Slot, Special};
+use crate::program::{ClusterRegister, Op, Rows, Slot, Special};
 use crate::{Cause, Error, Use};
 
 /// A loop that polls the same flags this many times, to no effect, lets other lanes run.
@@ -102,7 +102,7 @@ impl Machine<'_, '_> {
                 Op::Atomic(atomic) => {
                     self.atomic(atomic, data)?;
                     if self.gives_way() {
-                        (group.pc, self.block.changes) = (group.pc + 1, self.block.changes + 1);
+                        (group.pc, self.cluster.changes) = (group.pc + 1, self.cluster.changes + 1);
                         return Ok(false);
                     }
                 }
@@ -110,6 +110,8 @@ impl Machine<'_, '_> {
                 Op::Surface(access) => self.access_surface(access, data)?,
                 Op::Async(step) => self.asynchronous(step, data)?,
                 &Op::Fence(scope) => self.fence(scope),
+                Op::ArriveInCluster => self.arrive_in_cluster(),
+                Op::AskOfPeers(query) => self.ask_of_peers(query),
                 Op::Pause => self.warp.spin.pause(),
                 Op::Exchange(exchange) if self.try_exchange(group, exchange) => {}
                 Op::Matrix(matrix) if self.mask == ALL => self.matrix(matrix, data)?,
@@ -182,6 +184,7 @@ impl Machine<'_, '_> {
             Op::Return => self.return_from(group),
             Op::Trap => self.abort(group, Cause::Trap),
             Op::Barrier(barrier) => return self.arrive(barrier, group),
+            Op::WaitForCluster => self.wait_for_cluster(group),
             Op::MeetWarpgroup => self.meet_warpgroup(group),
             Op::Exchange(_) => group.state = State::AtExchange,
             Op::Matrix(_) => group.state = State::AtMatrix,
@@ -196,14 +199,14 @@ impl Machine<'_, '_> {
         {
             *place = Some(self.place(group.mask));
         }
-        let (block, spin) = (&mut *self.block, &mut self.warp.spin);
-        let idle_turns = spin.end_turn(block.changes);
+        let (cluster, block, spin) = (&mut *self.cluster, &mut *self.block, &mut self.warp.spin);
+        let idle_turns = spin.end_turn(cluster.changes);
         block.turns += 1;
         block.turns_since_fault += u32::from(block.faults.is_grave);
         if idle_turns > 0 && idle_turns % SPIN_TURNS == 0 {
             group.state = State::Asleep;
         } else if block.turns % SLICE_TURNS == 0 && idle_turns == 0 {
-            (block.changes, group.state) = (block.changes + 1, State::Asleep);
+            (cluster.changes, group.state) = (cluster.changes + 1, State::Asleep);
         }
         if self.is_checking {
             blend(&mut self.warp.last_store, &[0; 32], group.mask);
@@ -211,9 +214,9 @@ impl Machine<'_, '_> {
         if self.context.progress.cancel.load(Relaxed) {
             return Err(Stop::Failed(Error::Cancelled));
         }
-        if block.is_speculative
+        if cluster.is_speculative
             && block.turns == SPECULATIVE_TURNS
-            && block.pages.iter().any(|page| page.was_read)
+            && cluster.pages.iter().any(|page| page.was_read)
         {
             return Err(Stop::NeedsOrder);
         }
@@ -222,19 +225,38 @@ impl Machine<'_, '_> {
         } else if block.turns > block.most_turns {
             Err(Stop::TooLong)
         } else {
-            Ok(!block.is_full())
+            Ok(!cluster.is_full())
         }
     }
 
     pub fn exit(&mut self, group: &mut Group) {
         self.warp.live &= !std::mem::take(&mut group.mask);
-        self.block.changes += 1;
+        self.cluster.changes += 1;
     }
 
     /// The other lanes go on, so that all which fail in this way are counted.
     pub fn abort(&mut self, group: &mut Group, cause: Cause) {
         self.report_stop(group.mask, cause);
         self.exit(group);
+    }
+
+    fn cluster_register(&self, which: ClusterRegister) -> u32 {
+        let (context, clusters) = (self.context, self.context.clusters);
+        match which {
+            ClusterRegister::Cluster(axis) => {
+                coordinates(self.cluster.number, clusters.layout())[axis]
+            }
+            ClusterRegister::Layout(axis) => clusters.layout()[axis],
+            ClusterRegister::Block(axis) => {
+                coordinates(self.block.rank as u64, clusters.shape)[axis]
+            }
+            ClusterRegister::Shape(axis) => clusters.shape[axis],
+            ClusterRegister::Rank => self.block.rank as u32,
+            ClusterRegister::Size => clusters.size as u32,
+            ClusterRegister::IsExplicit => {
+                context.program.cluster.or(context.launch.cluster).is_some().into()
+            }
+        }
     }
 
     fn special(&mut self, to: Slot, which: Special) {
@@ -244,6 +266,7 @@ impl Machine<'_, '_> {
             Special::Block(axis) => [coordinates(number, launch.grid)[axis]; 32],
             Special::BlockSize(axis) => [launch.block[axis]; 32],
             Special::GridSize(axis) => [launch.grid[axis]; 32],
+            Special::Cluster(which) => [self.cluster_register(which); 32],
             Special::Lane => each(|lane| lane as u32),
             Special::Warp => [self.warp.index as u32; 32],
             Special::LaneMask(sides) => {

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
+use super::access::{Request, Role};
 use super::waits::Awaited;
 use super::{Flow, Machine, Stop};
 use crate::Cause;
@@ -23,6 +24,19 @@ pub struct Change {
     pub expected: i32,
     pub pending: i32,
     pub bytes: i32,
+}
+
+impl Change {
+    pub fn landed(bytes: u32) -> Self {
+        Self { bytes: bytes.cast_signed().wrapping_neg(), ..Self::default() }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Purpose {
+    SetUp,
+    Wait,
+    Other,
 }
 
 /// The state that an `mbarrier` keeps in its 64 bits.
@@ -66,8 +80,8 @@ pub fn outstanding(bits: u64) -> (i32, i32) {
 
 impl Machine<'_, '_> {
     pub fn set_up_barrier(&mut self, address: &Address, count: Slot) -> Flow {
-        let counts = *self.row(count);
-        self.with_barrier(address, false, |lane, phase| {
+        let (counts, barriers) = (*self.row(count), self.barrier_addresses(address)?);
+        self.with_barrier(&barriers, Purpose::SetUp, |lane, phase| {
             *phase = Phase { parity: 0, expected: counts[lane], pending: counts[lane], bytes: 0 }
         })
         .map(drop)
@@ -76,10 +90,10 @@ impl Machine<'_, '_> {
     /// Returns the parity that each lane found.
     pub fn adjust_barrier(
         &mut self,
-        address: &Address,
+        barriers: &[u64; 32],
         change: impl Fn(usize) -> Change,
     ) -> Flow<Row> {
-        self.with_barrier(address, false, |lane, phase| {
+        self.with_barrier(barriers, Purpose::Other, |lane, phase| {
             let Change { expected, pending, bytes } = change(lane);
             phase.expected = phase.expected.wrapping_add_signed(expected);
             phase.pending = phase.pending.wrapping_add_signed(pending);
@@ -93,23 +107,23 @@ impl Machine<'_, '_> {
         let (awaited, all) = (*self.row(phase), self.mask);
         let is_over = |parities: &Row, lane: usize| (awaited[lane] ^ parities[lane]) & 1;
         let barriers = self.barrier_addresses(address)?;
-        let testers = if self.block.in_flight.has_signals() { all } else { 0 };
+        let testers = if self.cluster.in_flight.has_signals() { all } else { 0 };
         for (barrier, together) in by_address(&barriers, testers) {
             let lane = first(together);
             self.mask = 1 << lane;
             // Only as many copies land as it takes to end the phase.
-            while is_over(&self.with_barrier(address, false, |_, _| {})?, lane) == 0
+            while is_over(&self.with_barrier(&barriers, Purpose::Other, |_, _| {})?, lane) == 0
                 && let Some(change) = self.take_signal(barrier, together)
             {
-                self.adjust_barrier(address, |_| change)?;
+                self.adjust_barrier(&barriers, |_| change)?;
             }
         }
         self.mask = all;
-        let parities = self.with_barrier(address, true, |_, _| {})?;
+        let parities = self.with_barrier(&barriers, Purpose::Wait, |_, _| {})?;
         self.set(done, &each(|lane| is_over(&parities, lane)));
         let passed = all & mask_where(|lane| is_over(&parities, lane) != 0);
         for (barrier, together) in by_address(&barriers, passed) {
-            if let Some([_, completed]) = self.block.brought.get(&barrier) {
+            if let Some([_, completed]) = self.cluster.brought.get(&barrier) {
                 self.block.order.learn(self.warp.index, together, completed);
             }
         }
@@ -117,20 +131,21 @@ impl Machine<'_, '_> {
     }
 
     /// What the lanes have done so far comes before the end of their barriers' phases.
-    pub fn bring_to_barrier(&mut self, address: &Address) -> Flow {
-        let barriers = self.barrier_addresses(address)?;
+    pub fn bring_to_barrier(&mut self, barriers: &[u64; 32]) {
         let arriving = if self.is_checking { self.mask } else { 0 };
-        for (barrier, together) in by_address(&barriers, arriving) {
+        for (barrier, together) in by_address(barriers, arriving) {
+            if self.context.has_peers() && self.context.checks_cuda() {
+                self.visit_barrier(barrier, together);
+            }
             self.block.has_met_in_part = true;
             let brought = self.block.order.arrive(self.warp.index, together);
-            self.block.brought.entry(barrier).or_default()[0].join(&brought);
+            self.cluster.brought.entry(barrier).or_default()[0].join(&brought);
         }
-        Ok(())
     }
 
     /// The record of a copy, started on this line, that comes before the end of the phase.
     pub fn land_on_barrier(&mut self, barrier: u64, line: u32) -> Record {
-        let entry = self.block.brought.entry(barrier);
+        let entry = self.cluster.brought.entry(barrier);
         self.block.order.land(entry.index(), line, &mut entry.or_default()[0])
     }
 
@@ -141,11 +156,13 @@ impl Machine<'_, '_> {
     /// Lets each lane in turn change its barrier. Returns the parity that each found.
     fn with_barrier(
         &mut self,
-        address: &Address,
-        is_wait: bool,
+        &addresses: &[u64; 32],
+        purpose: Purpose,
         change: impl Fn(usize, &mut Phase),
     ) -> Flow<Row> {
-        let request = self.request(address, 8, Type::Unsigned(64), Kind::ATOMIC)?;
+        let (element, kind) = (Type::Unsigned(64), Kind::ATOMIC);
+        let request =
+            Request { addresses, mask: self.mask, bytes: 8, element, kind, role: Role::Plain };
         let (mut parities, mut remaining) = ([0; 32], request.mask);
         while let Some(part) = self.next_part(&request, &mut remaining) {
             if !matches!(part.target, Target::Shared(_)) || part.invalid != 0 {
@@ -158,16 +175,20 @@ impl Machine<'_, '_> {
                 parities[lane] = phase.parity;
                 change(lane, &mut phase);
                 let changed = storage.put_wide(offset, 8, phase.pack());
-                self.block.note_change(changed);
+                self.cluster.note_change(changed);
                 if phase.parity != parities[lane]
                     && let Some([arrived, completed]) =
-                        self.block.brought.get_mut(&request.addresses[lane])
+                        self.cluster.brought.get_mut(&request.addresses[lane])
                 {
                     completed.clone_from(arrived);
                 }
             }
-            if is_wait {
-                self.note_poll(&request, &part, Awaited::Barrier);
+            match purpose {
+                Purpose::Wait => self.note_poll(&request, &part, Awaited::Barrier),
+                Purpose::SetUp if self.context.has_peers() && self.context.checks_cuda() => {
+                    self.note_set_up(&request, &part)
+                }
+                _ => {}
             }
         }
         Ok(parities)

@@ -1,4 +1,4 @@
-//! Runs a program: a grid of blocks, of warps, of lanes that move in groups.
+//! Runs a program: a grid of clusters, of blocks, of warps, of lanes that move in groups.
 
 mod access;
 mod apart;
@@ -8,6 +8,8 @@ mod barrier;
 mod batches;
 mod block;
 mod calls;
+mod cluster;
+mod cluster_barrier;
 mod elements;
 mod evidence;
 mod exchange;
@@ -25,6 +27,7 @@ mod mbarrier;
 mod multiply;
 mod observe;
 mod packed;
+mod peers;
 mod printf;
 mod product;
 mod proxy;
@@ -45,13 +48,15 @@ pub use footprint::run_for_needed;
 pub use inquest::{check, run};
 
 use self::trials::Trial;
-use crate::address::RESERVED_SHARED_BYTES;
+use crate::address::{MAX_SHARED_VARIABLES, RESERVED_SHARED_BYTES};
+use crate::clusters::{Clusters, coordinates};
 use crate::lanes::{Mask, Row, each, first};
 use crate::memory::Global;
 use crate::program::SharedVariable;
 use crate::{Checks, Error, Launch, Options, Place, Program, Progress};
 
 const MAX_BLOCK_THREADS: u128 = 1024;
+const MAX_CLUSTER_BLOCKS: usize = 16;
 const MAX_SHARED_BYTES: usize = 1 << 20;
 
 /// What stays the same for a whole run.
@@ -66,7 +71,9 @@ struct Context<'a> {
     /// For each warp, the x, y and z of its lanes.
     thread_ids: Vec<[Row; 3]>,
     block_threads: u64,
-    blocks: u64,
+    clusters: Clusters,
+    /// The program's shared variables, once for each rank. A [`crate::address::Target`] counts in these.
+    shared: Vec<&'a SharedVariable>,
 }
 
 /// Why a block can't go on.
@@ -88,6 +95,7 @@ type Flow<T = ()> = Result<T, Stop>;
 struct Machine<'m, 'a> {
     context: &'m Context<'a>,
     global: &'m Global<'a>,
+    cluster: &'m mut cluster::State,
     block: &'m mut block::State,
     warp: &'m mut warp::Warp,
     is_checking: bool,
@@ -101,13 +109,8 @@ struct Machine<'m, 'a> {
     outermost_call: Option<u32>,
 }
 
-fn coordinates(number: u64, [x, y, _]: [u32; 3]) -> [u32; 3] {
-    let (x, y) = (u64::from(x), u64::from(y));
-    [number % x, number / x % y, number / x / y].map(|coordinate| coordinate as u32)
-}
-
-/// Returns the number of blocks, and of threads in each.
-fn refuse_impossible(program: &Program, launch: &Launch) -> Result<(u64, u64), Error> {
+/// Returns the launch's clusters, and the number of threads in a block.
+fn refuse_impossible(program: &Program, launch: &Launch) -> Result<(Clusters, u64), Error> {
     let [blocks, block_threads] = [launch.grid, launch.block]
         .map(|shape| shape.into_iter().map(u128::from).product::<u128>());
     if !(1..=u64::MAX.into()).contains(&blocks) || !(1..=MAX_BLOCK_THREADS).contains(&block_threads)
@@ -131,7 +134,18 @@ fn refuse_impossible(program: &Program, launch: &Launch) -> Result<(u64, u64), E
             "this kernel must have blocks of {x} × {y} × {z} threads"
         )));
     }
-    Ok((blocks as u64, block_threads as u64))
+    let shape = program.cluster_shape(launch.grid, launch.cluster).map_err(Error::Refused)?;
+    let clusters = Clusters::new(launch.grid, shape);
+    if clusters.size > MAX_CLUSTER_BLOCKS {
+        return Err(Error::Refused(format!("no card runs clusters of {} blocks", clusters.size)));
+    }
+    if clusters.size * program.shared.len() > MAX_SHARED_VARIABLES {
+        return Err(Error::Unsupported {
+            what: "so many shared arrays in a cluster".into(),
+            line: 0,
+        });
+    }
+    Ok((clusters, block_threads as u64))
 }
 
 impl<'a> Context<'a> {
@@ -142,6 +156,7 @@ impl<'a> Context<'a> {
         progress: &'a Progress,
         trial: Trial<'a>,
         global: &Global,
+        clusters: Clusters,
     ) -> Self {
         let parameter_words = global.regions[0].bytes.len().div_ceil(4);
         let constant = |(at, &value): (usize, &u32)| {
@@ -155,7 +170,6 @@ impl<'a> Context<'a> {
         };
         let block_threads: u64 = launch.block.into_iter().map(u64::from).product();
         let thread_ids = (0..block_threads.div_ceil(32)).map(ids).collect();
-        let blocks = launch.grid.into_iter().map(u64::from).product();
         Self {
             program,
             launch,
@@ -165,7 +179,8 @@ impl<'a> Context<'a> {
             constants,
             thread_ids,
             block_threads,
-            blocks,
+            clusters,
+            shared: (0..clusters.size).flat_map(|_| &program.shared).collect(),
         }
     }
 
@@ -191,6 +206,7 @@ impl<'m, 'a> Machine<'m, 'a> {
     fn new(
         context: &'m Context<'a>,
         global: &'m Global<'a>,
+        cluster: &'m mut cluster::State,
         block: &'m mut block::State,
         warp: &'m mut warp::Warp,
     ) -> Self {
@@ -199,6 +215,7 @@ impl<'m, 'a> Machine<'m, 'a> {
         Self {
             context,
             global,
+            cluster,
             block,
             warp,
             is_checking,
@@ -209,6 +226,11 @@ impl<'m, 'a> Machine<'m, 'a> {
             frame: warp::Frame::default(),
             outermost_call: None,
         }
+    }
+
+    /// Counts on from one block's warps to the next's.
+    fn warp_in_cluster(&self) -> usize {
+        self.block.rank * self.context.thread_ids.len() + self.warp.index
     }
 
     fn outermost_pc(&self) -> u32 {

@@ -147,7 +147,7 @@ impl Machine<'_, '_> {
                 {
                     let (origin, is_unset) =
                         found.get_or_insert_with(|| (taint.origin, vec![false; c.positions.len()]));
-                    if *origin != taint.origin && self.block.origins.is_masked_off(*origin) {
+                    if *origin != taint.origin && self.cluster.origins.is_masked_off(*origin) {
                         *origin = taint.origin;
                     }
                     match role {

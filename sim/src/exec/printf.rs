@@ -60,7 +60,8 @@ impl Machine<'_, '_> {
     pub fn printf(&mut self, call: &Call, data: &mut Data) -> Flow {
         let (formats, arguments) = (self.wide(call.arguments[0]), self.wide(call.arguments[1]));
         let (mut counts, mut format) = ([0; 32], (0, Vec::new()));
-        for lane in lanes(if self.block.printed.len() < MAX_PRINTED_BYTES { self.mask } else { 0 })
+        for lane in
+            lanes(if self.cluster.printed.len() < MAX_PRINTED_BYTES { self.mask } else { 0 })
         {
             if format.0 != formats[lane] {
                 format = (formats[lane], self.read_text(lane, formats[lane], data)?);
@@ -83,7 +84,7 @@ impl Machine<'_, '_> {
         };
         let mut rest = format;
         while let Some(start) = rest.iter().position(|&byte| byte == b'%') {
-            self.block.printed.extend(&rest[..start]);
+            self.cluster.printed.extend(&rest[..start]);
             rest = &rest[start + 1..];
             let mut take = |allowed: &[u8]| {
                 rest.split_off(..rest.iter().take_while(|byte| allowed.contains(byte)).count())
@@ -131,13 +132,13 @@ impl Machine<'_, '_> {
                     }
                 }),
                 other => {
-                    self.block.printed.extend(&[b'%', other][usize::from(other == b'%')..]);
+                    self.cluster.printed.extend(&[b'%', other][usize::from(other == b'%')..]);
                     continue;
                 }
             };
-            self.block.printed.extend(style.format(conversion, &value));
+            self.cluster.printed.extend(style.format(conversion, &value));
         }
-        self.block.printed.extend(rest);
+        self.cluster.printed.extend(rest);
         Ok(count)
     }
 }

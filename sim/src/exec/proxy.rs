@@ -19,7 +19,7 @@ pub type Unfenced = FxHashMap<(usize, u32), Record>;
 impl Machine<'_, '_> {
     pub fn note_store(&mut self, variable: usize, request: &Request, part: &Part) {
         let store = self.block.order.record(32 * self.warp.index, request.kind, self.line);
-        let unfenced = &mut self.block.in_flight.unfenced;
+        let unfenced = &mut self.cluster.in_flight.unfenced;
         for lane in lanes(part.mask) {
             for word in (part.offsets[lane] / 4..).take(request.words()) {
                 match request.role {
@@ -33,7 +33,7 @@ impl Machine<'_, '_> {
     pub fn fence_proxy(&mut self) {
         let (mask, order) = (self.mask, &self.block.order);
         let fence = order.record(32 * self.warp.index, Kind::READ, self.line);
-        self.block.in_flight.unfenced.retain(|_, &mut store| {
+        self.cluster.in_flight.unfenced.retain(|_, &mut store| {
             let mut likeliest = [store.lane(), first(mask)].into_iter().filter(|&it| has(mask, it));
             !likeliest.any(|lane| order.is_before(store, fence.by_lane(lane)))
         });
@@ -46,7 +46,7 @@ impl Machine<'_, '_> {
         offsets: impl Iterator<Item = u32>,
         element: Type,
     ) {
-        let unfenced = &self.block.in_flight.unfenced;
+        let unfenced = &self.cluster.in_flight.unfenced;
         if unfenced.is_empty() {
             return;
         }
@@ -57,7 +57,7 @@ impl Machine<'_, '_> {
             return;
         };
         let (place, size) = (self.place(self.mask), element.bytes() as u32);
-        let store = self.context.place(store.line(), self.block.number, store.thread());
+        let store = self.context.place(store.line(), store.block.into(), store.thread());
         self.block.faults.add(Key::Unfenced(self.line), self.warp.index, self.mask, || {
             let (target, offset) = (Target::Shared(variable), 4 * i64::from(word));
             let element = self.context.element(self.global, target, offset, size);

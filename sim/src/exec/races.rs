@@ -6,7 +6,7 @@ use crate::address::{GRID_WORKSPACE_REGION, Target};
 use crate::fault::{Faults, Key};
 use crate::lanes::{Mask, has};
 use crate::memory::PAGE_BYTES;
-use crate::race::{Accesses, Finding, Kind, Order, Record, Shadow};
+use crate::race::{Accesses, Finding, Kind, Order, Record, Scope, Shadow};
 use crate::trace::MAX_STEPS;
 use crate::{Cause, CopyEnd, Element, Fault, Gap, Place};
 
@@ -20,6 +20,12 @@ impl Machine<'_, '_> {
             _ => false,
         };
         if is_watched && part.mask != 0 {
+            if let (true, Target::Shared(index)) = (self.context.has_peers(), part.target)
+                && !self.check_peer(index, part.mask)
+                && self.cluster.has_ended(self.context.rank_of(index))
+            {
+                return;
+            }
             self.check_in_flight(request, part);
             self.record_accesses(request, part, changed);
         }
@@ -28,15 +34,15 @@ impl Machine<'_, '_> {
     /// Of a place in shared or tracked memory, with the offset in it, and the block's order.
     #[inline(always)]
     pub fn shadow(&mut self, target: Target, offset: u32) -> (&mut Shadow, u32, &Order) {
-        let block = &mut *self.block;
+        let cluster = &mut *self.cluster;
         let (storage, offset) = match target {
-            Target::Shared(index) => (&mut block.shared[index], offset),
+            Target::Shared(index) => (&mut cluster.shared[index], offset),
             Target::Global(index) => {
-                (&mut block.pages.at(self.global, index, offset).storage, offset % PAGE_BYTES)
+                (&mut cluster.pages.at(self.global, index, offset).storage, offset % PAGE_BYTES)
             }
             Target::Local(_) | Target::Nowhere => unreachable!("these have no shadow"),
         };
-        (&mut storage.shadow, offset, &block.order)
+        (&mut storage.shadow, offset, &self.block.order)
     }
 
     fn record_accesses(&mut self, request: &Request, part: &Part, changed: Mask) {
@@ -45,7 +51,7 @@ impl Machine<'_, '_> {
         if let Target::Shared(index) = part.target {
             let (mask, offsets) = (part.mask, part.offsets);
             let accesses = Accesses { record, mask, bytes: request.bytes, offsets };
-            if block.shared[index].shadow.postpone(accesses, &block.order) {
+            if self.cluster.shared[index].shadow.postpone(accesses, &block.order) {
                 return;
             }
         }
@@ -79,8 +85,9 @@ impl Machine<'_, '_> {
                     self.block.evidence.unordered_reads.insert(line, fault);
                 }
             }
-            Finding::Race(earlier) if earlier.kind() == Kind::LANDING => {
-                let end = CopyEnd::Destination;
+            Finding::Race(earlier) if earlier.kind().is_of_barrier() => {
+                let end =
+                    if earlier.kind().writes() { CopyEnd::Destination } else { CopyEnd::Source };
                 self.report_too_early(request, part, later.lane(), end, earlier.line());
             }
             Finding::Race(earlier) => {
@@ -98,14 +105,16 @@ impl Machine<'_, '_> {
     ) {
         let ([earlier, later], kinds, target) = (pair, pair.map(Record::kind), part.target);
         let lines = [later.line().min(earlier.line()), later.line().max(earlier.line())];
+        let array = self.context.array_of(target);
         let key = match kinds {
-            [Kind::WRITE, Kind::WRITE] if !has_changed => Key::Duplicate { target, lines },
+            [Kind::WRITE, Kind::WRITE] if !has_changed => Key::Duplicate { target: array, lines },
             [Kind::READ, atomic] if atomic.is_atomic() => Key::Peek(earlier.line()),
             [atomic, Kind::READ] if atomic.is_atomic() => Key::Peek(later.line()),
-            _ => Key::Race { target, lines },
+            _ => Key::Race { target: array, lines },
         };
         let is_suspect = kinds.contains(&Kind::READ);
-        let is_triton_at_work = !self.context.checks_cuda() && earlier.block == later.block;
+        let is_triton_at_work = !self.context.checks_cuda()
+            && self.context.clusters.are_together(earlier.block, later.block);
         // Triton may have several threads make one store, and chooses one for a scalar's atomic.
         if is_triton_at_work && !matches!(key, Key::Race { .. }) {
             return;
@@ -157,10 +166,18 @@ impl Machine<'_, '_> {
         if are_doubts { &mut self.block.evidence.doubts } else { &mut self.block.faults }
     }
 
-    fn gap(&self, pair: [Record; 2]) -> Gap {
+    fn gap(&self, pair @ [one, other]: [Record; 2]) -> Gap {
         let is_volatile = |kind: Kind| kind.is_strong() && !kind.is_atomic();
         match pair.map(Record::kind) {
+            [one, other] if one.scope().min(other.scope()) == Some(Scope::Cluster) => {
+                Gap::ClusterScope
+            }
             [one, other] if one.is_strong() && other.is_strong() => Gap::Scope,
+            _ if one.block != other.block
+                && self.context.clusters.are_together(one.block, other.block) =>
+            {
+                Gap::Peers
+            }
             [one, other] if is_volatile(one) || is_volatile(other) => Gap::OneVolatile,
             _ if self.block.has_acquired => Gap::OtherFlag,
             _ if self.block.has_met_in_part => Gap::OtherBarrier,

@@ -61,7 +61,7 @@ impl Machine<'_, '_> {
         if let Some(misuse) = misuse(&tiles, &corner, tile, is_load) {
             return Err(self.misused(misuse));
         }
-        let (bytes, before) = (tiles.bytes() as u32, self.block.in_flight.started());
+        let (bytes, shifts) = (tiles.bytes() as u32, self.destinations(copy.multicast, tile));
         let completion = if is_load { Completion::Barrier } else { Completion::Group(Queue::Bulk) };
         let ends = |global, shared| if is_load { [global, shared] } else { [shared, global] };
         let (mut all, mut runs) = (Vec::new(), Vec::new());
@@ -74,26 +74,31 @@ impl Machine<'_, '_> {
             }
         }
         if is_load && !self.minds_who_loads(&tiles) {
-            self.load_across_lanes(&mut all, tiles.element, data)?;
+            self.load_across_lanes(&mut all, tiles.element, &shifts, data)?;
         }
         for piece in &all {
-            self.move_piece(piece, &tiles, &copy.way, data)?;
+            self.move_piece(piece, &tiles, &copy.way, &shifts, data)?;
         }
-        self.count_tensor_copy(&runs, bytes, is_load);
+        self.count_tensor_copy(&runs, bytes * shifts.len() as u32, is_load);
         if !is_load {
             self.check_source_fenced((tile, bytes), tiles.element);
         }
         // Others may add to the same elements meanwhile.
         let holds_array = !matches!(copy.way, Way::Reduce { .. });
-        for run in runs.into_iter().filter(|_| holds_array) {
-            if !self.words_at(run).1.is_empty() {
+        runs.retain(|&run| holds_array && !self.words_at(run).1.is_empty());
+        for shift in shifts {
+            let (tile, before) = (tile.wrapping_add(shift), self.cluster.in_flight.started());
+            for &run in &runs {
                 self.put_in_flight(lane, ends(run, (tile, 0)), completion);
             }
+            self.put_in_flight(lane, ends((tiles.address, 0), (tile, bytes)), completion);
+            if let Way::Load { barrier } = &copy.way {
+                let barriers = self.barrier_addresses(barrier)?.map(|it| it.wrapping_add(shift));
+                let copies = self.cluster.in_flight.started() - before;
+                self.signal(&barriers, Queue::Bulk, copies, |_| Change::landed(bytes))?;
+            }
         }
-        self.put_in_flight(lane, ends((tiles.address, 0), (tile, bytes)), completion);
-        let Way::Load { barrier } = &copy.way else { return Ok(()) };
-        let landed = Change { bytes: -bytes.cast_signed(), ..Change::default() };
-        self.signal(barrier, Queue::Bulk, self.block.in_flight.started() - before, |_| landed)
+        Ok(())
     }
 
     fn read_map(&mut self, address: &Address, data: &mut Data) -> Flow<Tiles> {
@@ -147,6 +152,7 @@ impl Machine<'_, '_> {
         &mut self,
         pieces: &mut Vec<Piece>,
         element: Type,
+        shifts: &[u64],
         data: &mut Data,
     ) -> Flow {
         let whole = pieces.extract_if(.., |piece| piece.global.is_some() && piece.bytes == CHUNK);
@@ -159,12 +165,19 @@ impl Machine<'_, '_> {
                     ..self.alone(0, CHUNK, element, kind)
                 });
             self.load(&source, data)?;
-            self.store(&target, data)?;
+            self.store_to_each(&target, shifts, data)?;
         }
         Ok(())
     }
 
-    fn move_piece(&mut self, piece: &Piece, tiles: &Tiles, way: &Way, data: &mut Data) -> Flow {
+    fn move_piece(
+        &mut self,
+        piece: &Piece,
+        tiles: &Tiles,
+        way: &Way,
+        shifts: &[u64],
+        data: &mut Data,
+    ) -> Flow {
         let (&Piece { shared, global, bytes }, element) = (piece, tiles.element);
         let (from, to) = match (way, global) {
             (Way::Load { .. }, _) => (global, shared),
@@ -179,7 +192,9 @@ impl Machine<'_, '_> {
             }
         }
         let target = self.alone(to, bytes, element, Kind::WRITE);
-        let &Way::Reduce { operation, scratch } = way else { return self.store(&target, data) };
+        let &Way::Reduce { operation, scratch } = way else {
+            return self.store_to_each(&target, shifts, data);
+        };
         let Some(combine) = Combine::new(operation, element) else {
             return Err(self.unsupported("a tensor reduction of floats other than their sum"));
         };
@@ -206,7 +221,8 @@ impl Machine<'_, '_> {
                 taint,
             );
             self.set_tainted(operand.first.plus(1), &data.words[word | 1], taint);
-            let address = Address { base, offset: byte as i64, space: Space::Global };
+            let address =
+                Address { base, offset: byte as i64, space: Space::Global, is_own_shared: false };
             let (scope, operands) = (Scope::Device, [operand; 2]);
             self.atomic(&Atomic { address, scope, combine, operands, result: None }, &mut spare)?;
         }

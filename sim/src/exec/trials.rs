@@ -46,7 +46,8 @@ fn patience(turns: u64) -> u64 {
 /// A race between a plain read and a write.
 fn is_suspect(fault: &Fault) -> bool {
     let Cause::Race { access, other_access, gap, .. } = fault.cause else { return false };
-    [access, other_access].contains(&Access::Read) && !matches!(gap, Gap::OneVolatile | Gap::Scope)
+    [access, other_access].contains(&Access::Read)
+        && !matches!(gap, Gap::OneVolatile | Gap::Scope | Gap::ClusterScope)
 }
 
 fn errors(outcome: &Outcome) -> impl Iterator<Item = &Fault> {

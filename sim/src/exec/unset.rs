@@ -4,7 +4,6 @@
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::exits::Exits;
 use super::warp::Warp;
 use super::{Flow, Machine, Stop};
 use crate::address::Target;
@@ -23,12 +22,11 @@ pub struct Taint {
     pub origin: u32,
 }
 
-/// Where a block's unset values come from.
+/// Where a cluster's unset values come from.
 #[derive(Default)]
 pub struct Origins {
-    /// By instruction, line and warp: the latest read of something unset.
+    /// By instruction, line and warp of the cluster: the latest read of something unset.
     reads: IndexMap<(u32, u32, usize), Origin, FxBuildHasher>,
-    pub exits: Exits,
 }
 
 pub enum Origin {
@@ -105,8 +103,8 @@ impl Warp {
 
 impl Machine<'_, '_> {
     pub fn originate(&mut self, lanes: Mask, origin: Origin) -> Taint {
-        let (index, _) =
-            self.block.origins.reads.insert_full((self.pc, self.line, self.warp.index), origin);
+        let key = (self.pc, self.line, self.warp_in_cluster());
+        let (index, _) = self.cluster.origins.reads.insert_full(key, origin);
         Taint { lanes, origin: index as u32 + 1 }
     }
 
@@ -143,7 +141,7 @@ impl Machine<'_, '_> {
     #[cold]
     fn known_taint(&mut self, row: usize, lanes: Mask) -> Taint {
         let (origin, row) = (self.warp.taints[row].origin, self.frame_row(row));
-        let variable = match self.block.origins.get(origin) {
+        let variable = match self.cluster.origins.get(origin) {
             None => self.local_at(row).unwrap_or_else(|| self.register_at(row)),
             Some(&Origin::Moved(from)) => self.register_at(from),
             Some(_) => return Taint { lanes, origin },
@@ -202,7 +200,7 @@ impl Machine<'_, '_> {
     /// Notes that an unset local variable is a `wmma::fragment`, which has its own way of being set.
     pub fn mark_as_fragment(&mut self, origin: u32) {
         if let Some(Origin::Memory { target: Target::Local(_), is_fragment, .. }) =
-            self.block.origins.get_mut(origin)
+            self.cluster.origins.get_mut(origin)
         {
             *is_fragment = true;
         }
@@ -246,7 +244,7 @@ impl Machine<'_, '_> {
         // any others, and to a load that masked off more.
         let harmlessness = |&at: &usize| {
             let origin = self.warp.taints[places[at + 1]].origin;
-            self.block.origins.is_masked_off(origin).then(|| (unset[at] & lanes).count_zeros())
+            self.cluster.origins.is_masked_off(origin).then(|| (unset[at] & lanes).count_zeros())
         };
         (0..4)
             .filter(|&at| unset[at] & lanes != 0)
@@ -268,7 +266,7 @@ impl Machine<'_, '_> {
     #[cold]
     fn report_unset(&mut self, taint: Taint, used_as: Use) -> Flow {
         let Some((&(_, line, warp), origin)) =
-            self.block.origins.reads.get_index(taint.origin as usize - 1)
+            self.cluster.origins.reads.get_index(taint.origin as usize - 1)
         else {
             return Ok(());
         };
@@ -309,14 +307,18 @@ impl Machine<'_, '_> {
             &Origin::AbsentLane(absence) => Unset::AbsentLane(absence),
         };
         let cause = Cause::Unset { value, used_as, used_on_line: self.line };
-        let place = self.context.place(line, self.block.number, 32 * warp + lane);
+        let warps = self.context.thread_ids.len();
+        let block = self.context.clusters.block(self.cluster.number, warp / warps);
+        let place = self.context.place(line, block, 32 * (warp % warps) + lane);
         self.block.faults.add(Key::Unset(line), self.warp.index, taint.lanes, || (cause, place));
         Ok(())
     }
 
     fn unset_in(&self, target: Target, element: Element) -> Unset {
         match target {
-            Target::Shared(index) if self.block.shared[index].written.iter().any(|&it| it != 0) => {
+            Target::Shared(index)
+                if self.cluster.shared[index].written.iter().any(|&it| it != 0) =>
+            {
                 // Most tiles have an element for each thread.
                 Unset::Gap { absentee: self.absentee(element.index as usize), element }
             }

@@ -7,7 +7,7 @@ use super::access::{Part, Request};
 use super::block::Block;
 use super::mbarrier::outstanding;
 use super::warp::State;
-use super::{Context, Flow, Machine, Stop};
+use super::{Context, Flow, Machine, Stop, cluster};
 use crate::address::Target;
 use crate::fault::Key;
 use crate::lanes::first;
@@ -65,7 +65,7 @@ impl Machine<'_, '_> {
     pub fn poll(&mut self, request: &Request, part: &Part) -> Flow {
         let is_global =
             matches!(part.target, Target::Global(index) if self.global.regions[index].is_tracked);
-        if is_global && self.block.is_speculative {
+        if is_global && self.cluster.is_speculative {
             return Err(Stop::NeedsOrder);
         }
         if self.is_checking && self.is_waiting(request, part) {
@@ -76,7 +76,7 @@ impl Machine<'_, '_> {
     }
 
     pub fn is_waiting(&mut self, request: &Request, part: &Part) -> bool {
-        let now = [request.addresses[first(part.mask)], self.block.stores];
+        let now = [request.addresses[first(part.mask)], self.cluster.stores];
         let (before, repeats) = self.warp.spin.repeats.entry((self.pc, self.line)).or_default();
         *repeats =
             if std::mem::replace(before, now) == now { repeats.saturating_add(1) } else { 0 };
@@ -87,7 +87,7 @@ impl Machine<'_, '_> {
         let (lane, lines) = (first(part.mask), [self.line, self.outer_line()]);
         let (spin, target) = (&mut self.warp.spin, part.target);
         spin.polled[0] = spin.polled[0].rotate_left(7).wrapping_add(request.addresses[lane]);
-        self.block.global_polls +=
+        self.cluster.global_polls +=
             u32::from(matches!(target, Target::Global(_)) && spin.polled[0] == spin.polled[1]);
         let (offset, bytes) = (part.offsets[lane], request.element.bytes() as u32);
         spin.latest = Some(Poll { awaited, target, offset, bytes, lines });
@@ -96,19 +96,23 @@ impl Machine<'_, '_> {
 
 impl Block {
     /// Each warp that has lanes in a loop of waiting, with those lanes and what they last read.
-    fn waiters(&self) -> impl Iterator<Item = (usize, u32, Option<Poll>)> {
+    fn waiters(
+        &self,
+        cluster: &cluster::State,
+    ) -> impl Iterator<Item = (usize, u32, Option<Poll>)> {
         self.warps.iter().filter_map(|warp| {
             let asleep = warp.groups.iter().filter(|group| group.state == State::Asleep);
             let lanes = asleep.map(|group| group.mask).reduce(|a, b| a | b);
             // A loop with a barrier in it never sleeps.
-            let is_polling = warp.spin.polled[1] != 0 && self.state.has_polled_long();
+            let is_polling = warp.spin.polled[1] != 0 && cluster.has_polled_long();
             let lanes = lanes.or((is_polling && warp.live != 0).then_some(1 << first(warp.live)));
             Some((warp.index, lanes?, warp.spin.latest))
         })
     }
 
-    pub fn waits_only_on_mbarriers(&self) -> bool {
-        self.waiters().all(|(_, _, poll)| poll.is_some_and(|poll| poll.awaited == Awaited::Barrier))
+    pub fn waits_only_on_mbarriers(&self, cluster: &cluster::State) -> bool {
+        self.waiters(cluster)
+            .all(|(_, _, poll)| poll.is_some_and(|poll| poll.awaited == Awaited::Barrier))
     }
 
     /// Returns false if no thread is polling anything, or if the likelier cause is that others of the
@@ -117,21 +121,22 @@ impl Block {
         &mut self,
         context: &Context,
         global: &Global,
+        cluster: &cluster::State,
         unstarted_blocks: u64,
     ) -> bool {
-        let waiters = self.waiters().filter_map(|(warp, lanes, poll)| Some((warp, lanes, poll?)));
+        let waiters =
+            self.waiters(cluster).filter_map(|(warp, lanes, poll)| Some((warp, lanes, poll?)));
         let (waiters, held_up) = (
             Vec::from_iter(waiters),
-            self.first_held_up(context).filter(|_| !self.state.has_polled_long()),
+            self.first_held_up(context).filter(|_| !cluster.has_polled_long()),
         );
-        if held_up.is_some() && unstarted_blocks == 0 && !self.waits_only_on_mbarriers() {
+        if held_up.is_some() && unstarted_blocks == 0 && !self.waits_only_on_mbarriers(cluster) {
             return false;
         }
         for &(warp, lanes, Poll { awaited, target, offset, bytes, lines }) in &waiters {
             let wait = match (awaited, target) {
                 (Awaited::Barrier, Target::Shared(index)) => {
-                    let (arrivals, bytes) =
-                        outstanding(self.state.shared[index].get_wide(offset, 8));
+                    let (arrivals, bytes) = outstanding(cluster.shared[index].get_wide(offset, 8));
                     Wait::Barrier { arrivals, bytes }
                 }
                 _ => Wait::Flag { unstarted_blocks },

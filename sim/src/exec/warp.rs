@@ -19,6 +19,10 @@ pub struct Warp {
     pub last_store: Row,
     /// For each lane, its turns of loops that hold a barrier, since it last passed one.
     pub laps: Row,
+    /// The lanes that have arrived at the cluster's barrier since it last opened, and those that
+    /// had before then and have yet to wait.
+    pub arrived: Mask,
+    pub admitted: Mask,
     pub spin: Spin,
     /// See [`super::Machine::gives_way`].
     pub has_given_way: bool,
@@ -53,6 +57,7 @@ pub enum State {
     /// It has let others run, and goes on in the next round.
     Asleep,
     AtBarrier(usize),
+    AtCluster,
     AtExchange,
     AtMatrix,
 }

@@ -48,7 +48,7 @@ impl Machine<'_, '_> {
             let mut taint = spoilt.as_ref().map_or(Taint::default(), |it| it.taint(word, sum));
             if adds {
                 let old = self.taint_at(to.row(self.frame.base));
-                if old.lanes != 0 && self.block.origins.is_masked_off(taint.origin) {
+                if old.lanes != 0 && self.cluster.origins.is_masked_off(taint.origin) {
                     taint.origin = old.origin;
                 }
                 taint.join(old);
@@ -94,13 +94,13 @@ impl Machine<'_, '_> {
         let Some((variable, offsets)) = self.locate(descriptor.start, addresses, element) else {
             return Ok(Chunks { words: vec![[0; 4]; 2 * lines], element, is_transposed });
         };
-        let stored = self.block.shared[variable].words.as_chunks().0;
+        let stored = self.cluster.shared[variable].words.as_chunks().0;
         let words = offsets.iter().map(|offset| stored[(offset / CHUNK) as usize]).collect();
         let chunks = Chunks { words, element, is_transposed };
         if self.context.is_users_shared(variable) {
             self.read_until_wait(variable, &offsets, element);
         }
-        if self.is_checking && !self.block.shared[variable].is_all_written() {
+        if self.is_checking && !self.cluster.shared[variable].is_all_written() {
             self.find_unset(variable, &offsets, &chunks, side, spoilt);
         }
         Ok(chunks)
@@ -133,8 +133,8 @@ impl Machine<'_, '_> {
         addresses: impl Iterator<Item = u32>,
         element: Type,
     ) -> Option<(usize, Vec<u32>)> {
-        let variable = self.context.unpack(start).map(|(variable, _)| variable);
-        let declared = variable.map(|variable| &self.context.program.shared[variable]);
+        let variable = self.context.unpack(self.block.rank, start).map(|(variable, _)| variable);
+        let declared = variable.map(|variable| self.context.shared[variable]);
         let (base, bytes) =
             declared.map_or((0, 0), |it| (it.packed_at, self.context.shared_bytes(it)));
         let offsets = Vec::from_iter(addresses.map(|address| address.wrapping_sub(base)));
@@ -163,10 +163,10 @@ impl Machine<'_, '_> {
         let mut own_origin = None;
         for (number, &start) in offsets.iter().enumerate() {
             for (word, offset) in (start..start + CHUNK).step_by(4).enumerate() {
-                if self.block.shared[variable].is_written(offset, 4) {
+                if self.cluster.shared[variable].is_written(offset, 4) {
                     continue;
                 }
-                let copied = self.block.shared_origins.get(&(variable, offset / 4)).copied();
+                let copied = self.cluster.shared_origins.get(&(variable, offset / 4)).copied();
                 let origin = copied.unwrap_or_else(|| {
                     *own_origin
                         .get_or_insert_with(|| self.unset_at(variable, offset, chunks.element))
@@ -195,7 +195,7 @@ impl Machine<'_, '_> {
     /// What Triton masked off is mostly dropped later, so it yields to any other origin.
     fn spoil<'s>(&self, spoilt: &'s mut Option<Spoilt>, origin: u32) -> &'s mut Spoilt {
         let spoilt = spoilt.get_or_insert_with(|| Spoilt { origin, lines: [[false; 256]; 2] });
-        if self.block.origins.is_masked_off(spoilt.origin) {
+        if self.cluster.origins.is_masked_off(spoilt.origin) {
             spoilt.origin = origin;
         }
         spoilt

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::{Cause, Fault, Place, Wait};
+use super::{Cause, Fault, PeerMisuse, Place, Wait};
 use crate::address::Target;
 use crate::lanes::Mask;
 
@@ -20,6 +20,7 @@ pub(crate) enum Key {
     /// A plain read on this line, against an atomic. See [`Faults::excuse`].
     Peek(u32),
     TooEarly(u32),
+    Peer(Target, PeerMisuse),
     Unfenced(u32),
     Unset(u32),
     Duplicate {
@@ -94,11 +95,13 @@ impl Cause {
         match self {
             Self::OutOfBounds { .. }
             | Self::WildPointer { .. }
+            | Self::NoSuchPeer { .. }
             | Self::Misaligned { .. }
             | Self::MisalignedRows { .. }
             | Self::RaggedBulkCopy { .. } => 0,
             Self::Assert { .. }
             | Self::Trap
+            | Self::Peer { .. }
             | Self::TensorCopy(_)
             | Self::Image(_)
             | Self::StackOverflow { .. }
@@ -118,6 +121,9 @@ impl Cause {
         let array =
             |cause: &Self| cause.element().map(|element| (element.region, element.array.clone()));
         let is_on_same_array = array(self).is_some() && array(self) == array(other);
+        if matches!(self, Self::Peer { .. } | Self::NoSuchPeer { .. }) {
+            return matches!(other, Self::EndlessWait { .. } | Self::Trap) || other.rank() >= 4;
+        }
         // Threads that are out of step with a barrier's phases often go on to miss one.
         if let Self::EndlessWait { wait: Wait::Barrier { arrivals, bytes }, .. } = *other {
             let is_out_of_step = matches!(self, Self::InFlight { .. } | Self::Race { .. });

@@ -124,6 +124,16 @@ pub enum Cause {
         product_line: u32,
         is_committed: bool,
     },
+    /// `owner` is the block of the cluster whose shared array it is.
+    Peer {
+        array: String,
+        owner: [u32; 3],
+        misuse: PeerMisuse,
+    },
+    /// The shared memory of a rank that a cluster of so many blocks lacks.
+    NoSuchPeer {
+        blocks: u32,
+    },
     TensorCopy(Misuse),
     Image(crate::ImageMisuse),
     Assert {
@@ -163,6 +173,21 @@ pub enum Cause {
         element: Element,
         other: Place,
     },
+}
+
+/// What is wrong with a use of another block's shared memory.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum PeerMisuse {
+    /// Nothing orders it after that block's start.
+    NotStarted,
+    /// Nothing orders it before that block's end.
+    Ended,
+    /// The same, of a copy from that block's memory to a peer's.
+    SourceEnded,
+    /// Nothing orders it after the `mbarrier`'s `init`.
+    BarrierNotSetUp,
+    /// The instruction names `shared`, and not `shared::cluster`.
+    OwnSpace,
 }
 
 /// Why a tensor copy could not start.
@@ -228,6 +253,10 @@ pub enum Gap {
     OneVolatile,
     /// Both are atomic or volatile, but one only within its block.
     Scope,
+    /// The same, within its cluster.
+    ClusterScope,
+    /// They are in two blocks of one cluster.
+    Peers,
     /// A volatile read takes what it finds, and the result depends on that.
     NoWait,
     /// The race is harmless: its writers store one value, on which its readers only branch.
@@ -249,6 +278,7 @@ pub enum Wait {
 pub enum Collective {
     /// Of a block, such as `__syncthreads()`.
     Barrier,
+    ClusterBarrier,
     SyncWarp,
     Shuffle,
     /// Or a match, a reduction or an election.

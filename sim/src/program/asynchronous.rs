@@ -1,6 +1,6 @@
 //! Copies that finish later, and the `mbarrier`s that they report to.
 
-use super::{Address, Slot};
+use super::{Address, Slot, Transfer};
 use crate::alu::Operation;
 
 /// A thread's two series of groups of copies.
@@ -17,6 +17,8 @@ pub struct TensorCopy {
     pub corner: Vec<Slot>,
     pub tile: Address,
     pub way: Way,
+    /// A mask of the ranks that the tile goes to.
+    pub multicast: Option<Slot>,
 }
 
 pub enum Way {
@@ -44,6 +46,13 @@ pub enum Async {
         from: Address,
         bytes: Slot,
         barrier: Option<Address>,
+        /// As in a [`TensorCopy`].
+        multicast: Option<Slot>,
+    },
+    /// `st.async`, which reports its bytes to `barrier`.
+    Store {
+        transfer: Transfer,
+        barrier: Address,
     },
     TensorCopy(TensorCopy),
     /// `fence.proxy.async`, for shared memory.

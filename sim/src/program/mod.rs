@@ -1,10 +1,12 @@
 //! A kernel and the functions that it calls, decoded.
 
 mod asynchronous;
+mod cluster;
 mod matrix;
 mod operations;
 
 pub use asynchronous::*;
+pub use cluster::*;
 pub use matrix::*;
 pub use operations::*;
 
@@ -21,19 +23,23 @@ pub struct Program {
     pub(crate) parameters: Vec<Local>,
     /// The first ones stand for the words of the parameters, which a launch fills in.
     pub(crate) constants: Vec<u32>,
+    /// Those of them that are shared addresses, which differ between a cluster's blocks.
+    pub(crate) shared_addresses: Vec<usize>,
     pub(crate) variables: Vec<Variable>,
     pub(crate) shared: Vec<SharedVariable>,
     pub(crate) locals: Vec<LocalVariable>,
     pub(crate) local_bytes: usize,
     pub(crate) max_threads: Option<u64>,
     pub(crate) required_block: Option<[u32; 3]>,
-    pub(crate) is_explicit_cluster: bool,
+    pub(crate) cluster: Option<[u32; 3]>,
+    pub(crate) must_have_clusters: bool,
+    pub(crate) max_cluster_blocks: Option<u32>,
     /// The kernel's own function is in none of the user's files, as with Thrust.
     pub(crate) is_library: bool,
     /// It has a strong load, or an atomic whose result it reads.
     pub(crate) reads_flags: bool,
-    /// It has an access that is strong only within its block.
-    pub(crate) has_block_scope: bool,
+    /// It has an access that is strong only within its block or cluster.
+    pub(crate) has_narrow_scope: bool,
     /// Its shared addresses are then packed. See [`SharedVariable::packed_at`].
     pub(crate) has_wgmma: bool,
     /// It has a `wgmma`, or a bulk copy out of shared memory.

@@ -1,6 +1,6 @@
 //! What an instruction does.
 
-use super::{Async, Matrix, Rows, Slot};
+use super::{Async, ClusterRegister, Matrix, PeerQuery, Rows, Slot};
 use crate::alu::{Combine, Kernel, Type};
 use crate::ptx::Space;
 use crate::race::Scope;
@@ -60,6 +60,9 @@ pub enum Op {
     Exit,
     Trap,
     Barrier(Box<Barrier>),
+    ArriveInCluster,
+    WaitForCluster,
+    AskOfPeers(Box<PeerQuery>),
     Exchange(Box<Exchange>),
     Matrix(Box<Matrix>),
     Async(Box<Async>),
@@ -98,6 +101,7 @@ pub enum Special {
     Block(usize),
     BlockSize(usize),
     GridSize(usize),
+    Cluster(ClusterRegister),
     Lane,
     Warp,
     /// The lanes below, at and above this one, each included or not.
@@ -118,6 +122,8 @@ pub struct Address {
     pub base: Rows,
     pub offset: i64,
     pub space: Space,
+    /// Its instruction names the block's own shared memory, and not the cluster's.
+    pub is_own_shared: bool,
 }
 
 pub struct Transfer {

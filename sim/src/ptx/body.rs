@@ -91,9 +91,9 @@ impl<'a> Body<'a> {
                 }
                 ".reqnctapercluster" => body.function.cluster = Some(shape(parser)?),
                 ".explicitcluster" => body.function.must_have_clusters = true,
-                // These only guide the assembler, or bound launches that are refused anyway.
-                ".maxnreg" | ".minnctapersm" | ".maxnctapersm" | ".maxclusterrank"
-                | ".noreturn" => {}
+                ".maxclusterrank" => body.function.max_cluster_blocks = Some(shape(parser)?[0]),
+                // These only guide the assembler.
+                ".maxnreg" | ".minnctapersm" | ".maxnctapersm" | ".noreturn" => {}
                 other if other.starts_with('.') => {
                     body.function.unknown_directive = Some(other.into())
                 }

@@ -71,6 +71,7 @@ pub struct Function {
     /// In blocks, from `__cluster_dims__`.
     pub cluster: Option<[u32; 3]>,
     pub must_have_clusters: bool,
+    pub max_cluster_blocks: Option<u32>,
     /// One in its heading that might change what it computes.
     pub unknown_directive: Option<String>,
     /// In its module's text, just past the opening brace.

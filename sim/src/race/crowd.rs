@@ -1,6 +1,6 @@
 //! The reads and strong writes of one place, when no single one of them stands for the rest.
 
-use super::{Kind, Order, Record};
+use super::{Kind, Order, Record, Scope};
 use crate::lanes::{Mask, first};
 
 /// A block has 32 warps, so only a place that several blocks share can need more. The oldest reads
@@ -80,16 +80,22 @@ impl Crowd {
         let (kind, mut finding) = (record.kind(), None);
         // The strong reads so far that come before this access. So do the writes that they saw.
         let mut observers = [None, kind.observes().then_some(record)];
+        // Where scopes differ, no one of them stands for the rest.
+        let mut others = Vec::new();
         for group in self.groups.iter_mut().rev() {
             let (earlier, its_kind) = (group.record, group.record.kind());
             let before = group.lanes & order.lanes_before(earlier, record);
             let is_observed = its_kind.writes()
-                && observers.iter().flatten().any(|observer| observer.is_strong_with(earlier));
+                && observers
+                    .iter()
+                    .flatten()
+                    .chain(&others)
+                    .any(|observer| observer.is_strong_with(earlier, &order.clusters));
             let apart = group.lanes & !before;
             let rival = || earlier.by_lane(first(apart));
             // Volatile code within a warp counts on its lanes keeping step, as they do here.
             let is_poll = kind.writes() != its_kind.writes() && !earlier.is_in_warp_of(record);
-            let found = match (earlier.conflicts_with(record), apart) {
+            let found = match (earlier.conflicts_with(record, &order.clusters), apart) {
                 (true, 1..) if is_observed => Some(Finding::Observed),
                 (true, 1..) => Some(Finding::Race(rival())),
                 (false, 1..) if is_poll => Some(Finding::Unordered(rival())),
@@ -97,9 +103,12 @@ impl Crowd {
                 _ => (its_kind.is_atomic() && !kind.is_atomic()).then_some(Finding::Observed),
             };
             finding = found.map(|found| found.or_graver(finding)).or(finding);
-            let is_wider = |known: Record| known.kind().scope() < its_kind.scope();
-            if before != 0 && its_kind.observes() && observers[0].is_none_or(is_wider) {
-                observers[0] = Some(earlier);
+            if before != 0 && its_kind.observes() {
+                match observers[0] {
+                    None => observers[0] = Some(earlier),
+                    Some(_) if order.least_scope < Scope::Device => others.push(earlier),
+                    Some(_) => {}
+                }
             }
             // Some later access may come after this read, and so after the writes, by no other way.
             let is_witness = its_kind.observes() && !its_kind.writes() && self.has_writes;

@@ -7,7 +7,7 @@ use super::clock::Clock;
 use super::{Order, Scope};
 use crate::address::Target;
 
-/// Those of one scope: a block has its own, and the grid has the device's.
+/// Those of one scope: a block and a cluster have their own, and the grid has the device's.
 #[derive(Default)]
 pub struct Flags(FxHashMap<(Target, u32), Clock>);
 

@@ -3,8 +3,9 @@
 //! A block that ends without releasing anything is in no order with any other. Its accesses are
 //! *sealed*: one write and one read then stand for all those of a word, in 16 bytes. A page that
 //! any other block has touched stays *open*, with its whole [`Shadow`], unless sealing loses nothing.
+//! The blocks of a cluster count as one here.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Flags, Kind, Record, Shadow};
 
@@ -19,6 +20,8 @@ pub struct Ledger {
     open: FxHashMap<PageId, Open>,
     /// By block that has not ended: the pages that it was the first to leave open.
     opened: FxHashMap<u32, Vec<PageId>>,
+    /// The blocks that have handed pages in, and will go on.
+    unended: FxHashSet<u32>,
     block_threads: u32,
     page_words: usize,
 }
@@ -32,7 +35,7 @@ struct Open {
     only_user: Option<u32>,
 }
 
-/// From the lowest bit: the bytes of the word in 4, the kind in 4, the line in 24, and the thread's
+/// From the lowest bit: the bytes of the word in 4, the kind in 5, the line in 23, and the thread's
 /// number in the grid.
 #[derive(Clone, Copy)]
 struct Entry(u64);
@@ -40,7 +43,7 @@ struct Entry(u64);
 impl Entry {
     fn new(record: Record, bytes: u32, block_threads: u32) -> Self {
         let thread = u64::from(record.block) * u64::from(block_threads) + record.thread() as u64;
-        Self(thread << 32 | u64::from(bytes | record.kind().0 << 4 | record.line() << 8))
+        Self(thread << 32 | u64::from(bytes | record.kind().0 << 4 | record.line() << 9))
     }
 
     fn bytes(self) -> u32 {
@@ -48,12 +51,12 @@ impl Entry {
     }
 
     fn kind(self) -> Kind {
-        Kind(self.0 as u32 >> 4 & 0xF)
+        Kind(self.0 as u32 >> 4 & 0x1F)
     }
 
     /// Either that was its time, or no clock has its block and any time will do.
     fn record(self, block_threads: u32) -> Record {
-        let (thread, line) = ((self.0 >> 32) as u32, self.0 as u32 >> 8);
+        let (thread, line) = ((self.0 >> 32) as u32, self.0 as u32 >> 9);
         Record::new(1, thread / block_threads, (thread % block_threads) as usize, self.kind(), line)
     }
 }
@@ -73,6 +76,7 @@ impl Ledger {
             has_sealed: words.iter().map(|words| vec![false; words.div_ceil(page_words)]).collect(),
             open: FxHashMap::default(),
             opened: FxHashMap::default(),
+            unended: FxHashSet::default(),
             block_threads,
             page_words,
         }
@@ -121,9 +125,12 @@ impl Ledger {
 
     /// `may_release` says that the block has released something, or has yet to end.
     pub fn keep(&mut self, page: PageId, shadow: Shadow, block: u32, may_release: bool) {
+        if may_release {
+            self.unended.insert(block);
+        }
         if let Some(open) = self.open.get_mut(&page) {
             *open = Open { shadow, only_user: open.only_user.filter(|&user| user == block) };
-        } else if may_release && !shadow.is_simple() {
+        } else if (may_release || self.is_contested(&shadow, block)) && !shadow.is_simple() {
             self.open.insert(page, Open { shadow, only_user: Some(block) });
             self.opened.entry(block).or_default().push(page);
         } else {
@@ -131,10 +138,18 @@ impl Ledger {
         }
     }
 
+    /// The one access that sealing keeps may be that of a block which goes on, and to which it is
+    /// in order.
+    fn is_contested(&self, shadow: &Shadow, block: u32) -> bool {
+        self.unended.iter().any(|&other| other != block) && shadow.has_several_blocks()
+    }
+
     /// Comes after the block's last [`Self::keep`].
     pub fn end(&mut self, block: u32, has_released: bool) {
+        self.unended.remove(&block);
         for page in self.opened.remove(&block).filter(|_| !has_released).unwrap_or_default() {
             if self.open[&page].only_user.is_some()
+                && !self.is_contested(&self.open[&page].shadow, block)
                 && let Some(open) = self.open.remove(&page)
             {
                 self.seal(page, &open.shadow);

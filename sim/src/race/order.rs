@@ -5,14 +5,16 @@
 
 use super::clock::{Clock, Path};
 use super::{Kind, Record, Scope};
+use crate::clusters::Clusters;
 use crate::lanes::{ALL, Mask, Row, each, has, lanes, mask_where};
 
 pub struct Order {
     block: u32,
+    pub(super) clusters: Clusters,
     /// Of a block's number in a clock.
     block_digits: u32,
     /// The narrowest of any strong access in the kernel.
-    least_scope: Scope,
+    pub(super) least_scope: Scope,
     now: u32,
     /// The last barrier of the whole block.
     barrier: u32,
@@ -26,7 +28,7 @@ pub struct Order {
 pub struct Knowledge {
     known: Clock,
     /// By scope: the accesses that a fence has made ready for a flag to release.
-    fenced: [Clock; 2],
+    fenced: [Clock; 3],
 }
 
 #[derive(Clone, Default)]
@@ -39,7 +41,7 @@ struct WarpOrder {
     learnt: Vec<Knowledge>,
     /// By scope, each lane's last fence. A lane's own time is kept out of its clocks, so that lanes
     /// which fence together can share them.
-    fences: [Row; 2],
+    fences: [Row; 3],
     /// Some lane has learnt or fenced what another has not.
     is_uneven: bool,
 }
@@ -52,11 +54,12 @@ impl Knowledge {
 }
 
 impl Order {
-    pub fn new(block: u64, blocks: u64, warps: usize, least_scope: Scope) -> Self {
+    pub fn new(block: u64, clusters: Clusters, warps: usize, least_scope: Scope) -> Self {
         Self {
             block: block as u32,
+            clusters,
             // Each block has a second number, for its landings.
-            block_digits: (2 * blocks.min(1 << 32) - 1).ilog2() / 5 + 1,
+            block_digits: (2 * clusters.blocks().min(1 << 32) - 1).ilog2() / 5 + 1,
             least_scope,
             now: 1,
             barrier: 1,
@@ -91,7 +94,8 @@ impl Order {
     pub(super) fn stands_for(&self, later: Record, earlier: Record) -> bool {
         // An access of block scope can be strong with one of the two and not with the other, or come
         // after another block's write only by way of the earlier one.
-        let is_local = later.block == earlier.block && earlier.kind().scope() < Some(Scope::Device);
+        let is_local =
+            later.block == earlier.block && earlier.kind().scope() < Some(Scope::Cluster);
         let are_alike = is_local || self.least_scope == Scope::Device || !later.kind().is_strong();
         are_alike && later.kind().stands_for(earlier.kind())
     }
@@ -100,7 +104,7 @@ impl Order {
     pub fn is_before(&self, earlier: Record, later: Record) -> bool {
         !self.is_recent(earlier)
             || ((earlier.block, earlier.thread()) == (later.block, later.thread())
-                && earlier.kind() != Kind::LANDING)
+                && !earlier.kind().is_of_barrier())
             || has(self.lanes_before(earlier, later), earlier.lane())
     }
 
@@ -110,7 +114,7 @@ impl Order {
         if !self.is_recent(earlier) || self.now == u32::MAX {
             return ALL;
         }
-        let is_landing = earlier.kind() == Kind::LANDING;
+        let is_landing = earlier.kind().is_of_barrier();
         let is_in_warp = earlier.is_in_warp_of(later) && !is_landing;
         let mut before = if is_in_warp { 1 << later.lane() } else { 0 };
         // What the thread knows now says nothing of a read whose recording was put off.
@@ -127,6 +131,18 @@ impl Order {
         let path = self.path(earlier.block, is_landing).then(earlier.warp());
         let knowledge = warp.learnt.get(later.lane()).into_iter().chain([&self.common]);
         knowledge.fold(before, |before, knowledge| before | knowledge.known.covers(path, time))
+    }
+
+    /// The lanes of a warp that come after something in another block, which has therefore started.
+    pub fn lanes_aware_of(&self, block: u32, warp: usize) -> Mask {
+        // Whatever a thread hands on covers its whole block's time 0.
+        let knows = |it: &Knowledge| it.known.covers(self.path(block, false).then(0), 0) != 0;
+        let learnt = &self.warps[warp].learnt;
+        if knows(&self.common) {
+            ALL
+        } else {
+            mask_where(|lane| learnt.get(lane).is_some_and(knows))
+        }
     }
 
     pub fn block_barrier(&mut self) {
@@ -160,11 +176,18 @@ impl Order {
     fn pool(&self, warp: usize, mask: Mask) -> Knowledge {
         let (own, mut pooled) = (&self.warps[warp], Knowledge::default());
         lanes(mask).filter_map(|lane| own.learnt.get(lane)).for_each(|lane| pooled.join(lane));
-        for (clock, times) in pooled.fenced.iter_mut().zip(&own.fences) {
-            let times = each(|lane| if has(mask, lane) { times[lane] } else { 0 });
-            clock.add(self.path(self.block, false).then(warp), &Clock::of_lanes(&times));
+        for scope in self.scopes_within(Scope::Device) {
+            let times = each(|lane| if has(mask, lane) { own.fences[scope][lane] } else { 0 });
+            pooled.fenced[scope]
+                .add(self.path(self.block, false).then(warp), &Clock::of_lanes(&times));
         }
         pooled
+    }
+
+    /// Their numbers. The scope of a block that is its own cluster stands for the cluster's.
+    fn scopes_within(&self, widest: Scope) -> impl Iterator<Item = usize> + use<> {
+        let has_peers = self.clusters.size > 1;
+        (0..=widest as usize).filter(move |&scope| has_peers || scope != Scope::Cluster as usize)
     }
 
     /// What every lane of the warp knows.
@@ -213,13 +236,13 @@ impl Order {
     pub fn fence(&mut self, warp: usize, mask: Mask, scope: Scope) {
         let now = self.tick();
         let (shared, path) = (self.known_to_warp(warp), self.path(self.block, false).then(warp));
-        let own = &mut self.warps[warp];
         for lane in lanes(mask) {
+            let (scopes, own) = (self.scopes_within(scope), &mut self.warps[warp]);
             let mut clock = shared.clone().with(&own.learnt_apart()[lane].known);
             if let Some(times) = own.pairs.get(lane) {
                 clock.add(path, &Clock::of_lanes(times));
             }
-            for scope in 0..=scope as usize {
+            for scope in scopes {
                 own.learnt[lane].fenced[scope] = clock.clone();
                 own.fences[scope][lane] = now;
             }

@@ -55,6 +55,9 @@ impl Shadow {
     /// not been written since the last barrier, and most are followed by the next barrier before
     /// any write there. So they are only listed. Returns false if these must be recorded now.
     pub fn postpone(&mut self, accesses: Accesses, order: &Order) -> bool {
+        if self.is_global {
+            return false;
+        }
         if !order.is_recent(self.latest_write) {
             self.written = 0;
         }
@@ -151,7 +154,7 @@ impl Shadow {
                 let is_observed = kind.is_atomic() && other.kind().writes();
                 order.stands_for(record, other)
                     && if is_observed {
-                        other.is_strong_with(record)
+                        other.is_strong_with(record, &order.clusters)
                     } else {
                         !other.kind().is_atomic() && order.is_before(other, record)
                     }
@@ -233,6 +236,14 @@ impl Shadow {
     pub(super) fn is_simple(&self) -> bool {
         let is_early = |cell: &Cell| cell.write.time.max(cell.other.time) <= 1;
         self.cell_shift == 2 && self.crowds.is_empty() && self.cells.iter().all(is_early)
+    }
+
+    pub(super) fn has_several_blocks(&self) -> bool {
+        let (mut first, mut has_others) = (None, false);
+        self.for_each(|_, _, record| {
+            has_others |= *first.get_or_insert(record.block) != record.block
+        });
+        has_others
     }
 
     /// The line of a recent read of this place by the warp that makes `update`.

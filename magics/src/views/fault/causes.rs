@@ -67,6 +67,8 @@ impl Narrator<'_> {
             Cause::Unfenced { element, .. } => self.unfenced(element),
             Cause::FactorInUse { element, .. } => self.factor_in_use(element),
             &Cause::UnfinishedSums { is_committed, .. } => self.unfinished_sums(is_committed),
+            Cause::Peer { array, owner, misuse } => self.peer(array, *owner, *misuse),
+            &Cause::NoSuchPeer { blocks } => self.no_such_peer(blocks),
             &Cause::TensorCopy(misuse) => self.tensor_copy(misuse),
             &Cause::Image(misuse) => self.image(misuse),
             Cause::Assert { condition } => (

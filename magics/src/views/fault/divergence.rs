@@ -52,6 +52,7 @@ impl Narrator<'_> {
         let kernel = self.kernel;
         let operation = match collective {
             Collective::Barrier => "a barrier",
+            Collective::ClusterBarrier => "a cluster's barrier",
             Collective::SyncWarp => "__syncwarp",
             Collective::Shuffle => "a shuffle",
             Collective::Vote => "a warp's vote or reduction",
@@ -67,6 +68,9 @@ impl Narrator<'_> {
                 "threads of {kernel} wait at {operation} that thread {} goes past",
                 coordinates(*thread, self.launch.block)
             ),
+            Missing::Gone if collective == Collective::ClusterBarrier => {
+                format!("threads of {kernel} wait at {operation} without having arrived at it")
+            }
             Missing::Gone => format!(
                 "threads of {kernel} wait at {operation} for others that have returned, or that the block doesn't have"
             ),
@@ -86,6 +90,9 @@ impl Narrator<'_> {
             }
             (_, Missing::Spinning(_)) => {
                 "The others are in a loop, waiting for something that never comes. If these threads provide it, or hold the lock, they must not wait here first."
+            }
+            (Collective::ClusterBarrier, _) => {
+                "Every thread of the cluster's blocks must arrive, and then wait. cluster.sync() does both, so keep it out of any branch that only some threads take."
             }
             // Only a barrier with a count of threads waits for those that have returned.
             (Collective::Barrier, Missing::Gone) => {

@@ -5,6 +5,7 @@ mod causes;
 mod divergence;
 mod hopper;
 mod images;
+mod peers;
 mod races;
 mod unset;
 

@@ -70,6 +70,12 @@ impl Narrator<'_> {
             Gap::Scope => {
                 "One of them is atomic only within its block, as atomicAdd_block is. Between blocks, use the plain form."
             }
+            Gap::ClusterScope => {
+                "One of them is atomic only within its cluster, and they are in different clusters. Give it the scope of the device."
+            }
+            Gap::Peers if !(is_one_line && are_writes) => {
+                "They are in two blocks of one cluster, which __syncthreads() does not order. Put cluster.sync() between the two. An mbarrier will do too, or a flag that is set after a fence of the cluster's scope."
+            }
             Gap::OneVolatile if is_in_block && warp(one) == warp(other) => {
                 "Only one of the two is volatile, so the compiler may move the other. Put __syncwarp() between them."
             }

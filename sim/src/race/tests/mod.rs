@@ -9,6 +9,7 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::address::Target;
+use crate::clusters::Clusters;
 use crate::lanes::{ALL, Mask};
 
 const THREADS: [usize; 5] = [0, 1, 2, 32, 33];
@@ -41,14 +42,22 @@ struct Access {
 enum Event {
     Access(Access),
     Fence(Thread, Scope),
-    Barrier { block: usize },
+    Barrier {
+        block: usize,
+    },
+    /// Of the first two blocks, which are a cluster.
+    ClusterBarrier,
     SyncWarp(Vec<Thread>),
-    NamedBarrier { arriving: Vec<Thread>, waiting: Vec<Thread> },
+    NamedBarrier {
+        arriving: Vec<Thread>,
+        waiting: Vec<Thread>,
+    },
 }
 
 impl Event {
     fn block(&self) -> usize {
         match self {
+            Self::ClusterBarrier => 0,
             Self::Access(Access { thread, .. }) | Self::Fence(thread, _) => thread.block,
             Self::Barrier { block } => *block,
             Self::SyncWarp(threads) | Self::NamedBarrier { waiting: threads, .. } => {
@@ -97,17 +106,22 @@ fn event_in(block: usize, scopes: &'static [Scope]) -> impl Strategy<Value = Eve
         6 => strong.prop_map(Event::Access),
         4 => (thread(), scope()).prop_map(|(thread, scope)| Event::Fence(thread, scope)),
         1 => Just(Event::Barrier { block }),
+        u32::from(scopes.contains(&Scope::Cluster)) => Just(Event::ClusterBarrier),
         2 => lanes.prop_map(in_block).prop_map(Event::SyncWarp),
         2 => (threads(), threads()).prop_map(|(arriving, waiting)| Event::NamedBarrier { arriving, waiting }),
     ]
 }
 
+fn history_in(blocks: usize, scopes: &'static [Scope]) -> impl Strategy<Value = Vec<Event>> {
+    let stretch = (0..blocks).prop_flat_map(move |block| vec(event_in(block, scopes), 1..12));
+    vec(stretch, 1..6).prop_map(|stretches| stretches.concat())
+}
+
 fn history(blocks: usize) -> impl Strategy<Value = Vec<Event>> {
-    let in_scopes = |scopes| {
-        let stretch = (0..blocks).prop_flat_map(move |block| vec(event_in(block, scopes), 1..12));
-        vec(stretch, 1..6).prop_map(|stretches| stretches.concat())
-    };
-    prop_oneof![in_scopes(&[Scope::Device]), in_scopes(&[Scope::Block, Scope::Device])]
+    prop_oneof![
+        history_in(blocks, &[Scope::Device]),
+        history_in(blocks, &[Scope::Block, Scope::Device])
+    ]
 }
 
 struct Block {
@@ -116,6 +130,9 @@ struct Block {
     has_released: bool,
 }
 
+/// The flags of the cluster and of the device, where those can reach the memory.
+type Wider<'a> = [Option<&'a mut Flags>; 2];
+
 fn mask(threads: &[Thread], warp: usize) -> Mask {
     let own = threads.iter().filter(|thread| thread.number / 32 == warp);
     own.fold(0, |mask, thread| mask | 1 << (thread.number % 32))
@@ -123,14 +140,15 @@ fn mask(threads: &[Thread], warp: usize) -> Mask {
 
 impl Block {
     /// Returns whether the event races.
-    fn follow(&mut self, event: &Event, shadow: &mut Shadow, device: Option<&mut Flags>) -> bool {
+    fn follow(&mut self, event: &Event, shadow: &mut Shadow, wider: Wider) -> bool {
         let order = &mut self.order;
         match event {
-            Event::Access(access) => return self.access(*access, shadow, device),
+            Event::Access(access) => return self.access(*access, shadow, wider),
             Event::Fence(Thread { number, .. }, scope) => {
                 order.fence(number / 32, 1 << (number % 32), *scope)
             }
             Event::Barrier { .. } => order.block_barrier(),
+            Event::ClusterBarrier => unreachable!("that takes two blocks"),
             Event::SyncWarp(lanes) => {
                 order.meet(lanes[0].number / 32, mask(lanes, lanes[0].number / 32), ALL)
             }
@@ -148,19 +166,23 @@ impl Block {
         false
     }
 
-    fn access(&mut self, access: Access, shadow: &mut Shadow, device: Option<&mut Flags>) -> bool {
+    fn access(&mut self, access: Access, shadow: &mut Shadow, [cluster, device]: Wider) -> bool {
         let Access { thread, operation, scope, offset, bytes } = access;
         let (order, word, is_shared) =
             (&mut self.order, (Target::Global(0), offset), device.is_none());
         let kind = [Kind::READ, Kind::WRITE, Kind::ATOMIC][operation as usize].within(scope);
-        for (flags, own) in [(Some(&mut self.flags), Scope::Block), (device, Scope::Device)] {
+        for (flags, own) in [
+            (Some(&mut self.flags), Scope::Block),
+            (cluster, Scope::Cluster),
+            (device, Scope::Device),
+        ] {
             let Some(flags) = flags.filter(|_| scope >= Some(own)) else { continue };
             if operation != Operation::Store {
                 flags.acquire(word, thread.number, order);
             }
             let releases =
                 kind.writes() && flags.release(word, kind.is_atomic(), (thread.number, own), order);
-            self.has_released |= releases && own == Scope::Device;
+            self.has_released |= releases && own > Scope::Block;
         }
         let record = order.record(thread.number, kind, 1);
         let accesses = Accesses { record, mask: 1 << record.lane(), bytes, offsets: [offset; 32] };
@@ -175,7 +197,7 @@ fn block(number: u64, history: &[Event]) -> Block {
     let scope = |event: &Event| if let Event::Access(access) = event { access.scope } else { None };
     let least_scope = history.iter().filter_map(scope).min().unwrap_or(Scope::Device);
     Block {
-        order: Order::new(number, 40, 2, least_scope),
+        order: Order::new(number, Clusters::new([40, 1, 1], [2, 1, 1]), 2, least_scope),
         flags: Flags::default(),
         has_released: false,
     }
@@ -183,18 +205,37 @@ fn block(number: u64, history: &[Event]) -> Block {
 
 fn first_in_shared(history: &[Event]) -> Option<usize> {
     let (mut block, mut shadow) = (block(0, history), Shadow::new(WORDS, false));
-    history.iter().position(|event| block.follow(event, &mut shadow, None))
+    history.iter().position(|event| block.follow(event, &mut shadow, [None, None]))
+}
+
+fn meet_in_cluster(blocks: &mut [Block]) {
+    let mut brought = Knowledge::default();
+    for block in &mut *blocks {
+        (0..2).for_each(|warp| brought.join(&block.order.arrive(warp, ALL)));
+    }
+    for block in blocks {
+        (0..2).for_each(|warp| block.order.learn(warp, ALL, &brought));
+        block.has_released = true;
+    }
 }
 
 /// A block ends with its last event.
 fn first_in_global(history: &[Event]) -> Option<usize> {
     let (numbers, mut ledger) = ([0, 1, 39], Ledger::new(&[WORDS], WORDS, 64));
     let mut blocks = numbers.map(|number| block(number, history));
+    let mut cluster_flags = [(); 2].map(|()| Flags::default());
     history.iter().enumerate().position(|(at, event)| {
+        if let Event::ClusterBarrier = event {
+            meet_in_cluster(&mut blocks[..2]);
+            return false;
+        }
+        let wider = &mut cluster_flags[event.block() / 2];
         let (block, number) = (&mut blocks[event.block()], numbers[event.block()] as u32);
         let mut shadow = ledger.lend((0, 0));
-        let races = block.follow(event, &mut shadow, Some(&mut ledger.flags));
-        let goes_on = history[at + 1..].iter().any(|later| later.block() == event.block());
+        let races = block.follow(event, &mut shadow, [Some(wider), Some(&mut ledger.flags)]);
+        let goes_on = history[at + 1..]
+            .iter()
+            .any(|later| later.block() == event.block() || matches!(later, Event::ClusterBarrier));
         ledger.keep((0, 0), shadow, number, goes_on || block.has_released);
         if !goes_on {
             ledger.end(number, block.has_released);
@@ -226,6 +267,11 @@ proptest! {
 
     #[test]
     fn a_race_in_global_memory_is_reported_exactly_when_there_is_one(history in history(3)) {
+        agree(history, first_in_global)?;
+    }
+
+    #[test]
+    fn the_same_holds_with_the_scope_and_the_barrier_of_a_cluster(history in history_in(3, &[Scope::Block, Scope::Cluster, Scope::Device])) {
         agree(history, first_in_global)?;
     }
 }

@@ -10,15 +10,15 @@ type Set = BTreeSet<usize>;
 #[derive(Clone, Default)]
 struct Past {
     before: Set,
-    fenced_for_block: Set,
-    fenced_for_device: Set,
+    /// By scope.
+    fenced: [Set; 3],
 }
 
 #[derive(Default)]
 struct Reference {
     threads: HashMap<Thread, Past>,
-    /// By word, and by the block that can acquire it or `None` for any.
-    released: HashMap<(u32, Option<usize>), Set>,
+    /// By word, scope, and the [`audience`] that can acquire it.
+    released: HashMap<(u32, usize, usize), Set>,
     accesses: Vec<(usize, Access)>,
 }
 
@@ -30,10 +30,12 @@ pub fn first_race(history: &[Event]) -> Option<usize> {
             Event::Access(access) => return reference.races(at, *access),
             Event::Fence(thread, scope) => {
                 let past = reference.threads.entry(*thread).or_default();
-                past.fenced_for_block = past.before.clone();
-                if *scope == Scope::Device {
-                    past.fenced_for_device = past.before.clone();
-                }
+                past.fenced[..=*scope as usize].fill(past.before.clone());
+            }
+            Event::ClusterBarrier => {
+                let all =
+                    Vec::from_iter((0..128).map(|at| Thread { block: at / 64, number: at % 64 }));
+                reference.hand_on(&all, &all);
             }
             Event::Barrier { block } => {
                 let all = Vec::from_iter((0..64).map(|number| Thread { block: *block, number }));
@@ -52,8 +54,14 @@ fn overlap(a: Access, b: Access) -> bool {
     a.offset < b.offset + b.bytes && b.offset < a.offset + a.bytes
 }
 
+/// The same number for all the threads that are within one instance of a scope.
+fn audience(thread: Thread, scope: usize) -> usize {
+    [thread.block, thread.block / 2, 0][scope]
+}
+
 fn are_strong_together(a: Access, b: Access) -> bool {
-    let is_wide_enough = |scope| scope == Scope::Device || a.thread.block == b.thread.block;
+    let is_wide_enough =
+        |scope: Scope| audience(a.thread, scope as usize) == audience(b.thread, scope as usize);
     a.scope.is_some_and(is_wide_enough) && b.scope.is_some_and(is_wide_enough)
 }
 
@@ -63,27 +71,21 @@ impl Reference {
         for (thread, past) in to.iter().flat_map(|to| pasts.iter().map(move |past| (to, past))) {
             let own = self.threads.entry(*thread).or_default();
             own.before.extend(&past.before);
-            own.fenced_for_block.extend(&past.fenced_for_block);
-            own.fenced_for_device.extend(&past.fenced_for_device);
+            own.fenced.iter_mut().zip(&past.fenced).for_each(|(own, theirs)| own.extend(theirs));
         }
     }
 
     fn races(&mut self, at: usize, access: Access) -> bool {
         let past = self.threads.entry(access.thread).or_default();
-        let audiences = match access.scope {
-            None => vec![],
-            Some(Scope::Block) => vec![Some(access.thread.block)],
-            Some(Scope::Device) => vec![Some(access.thread.block), None],
-        };
-        for audience in audiences {
-            let released = self.released.entry((access.offset, audience)).or_default();
+        for scope in 0..access.scope.map_or(0, |scope| scope as usize + 1) {
+            let key = (access.offset, scope, audience(access.thread, scope));
+            let released = self.released.entry(key).or_default();
             match access.operation {
                 Operation::Store => released.clear(),
                 Operation::Load | Operation::Atomic => past.before.extend(&*released),
             }
             if access.operation != Operation::Load {
-                let fenced = [&past.fenced_for_device, &past.fenced_for_block];
-                released.extend(fenced[usize::from(audience.is_some())]);
+                released.extend(&past.fenced[scope]);
             }
         }
         past.before.insert(at);
