@@ -21,7 +21,7 @@ GROUPS = {
     "profiling": (profiling.against_nsight, [GPU, "ncu", "torch"]),
     "course": (lambda: lessons.against_pytorch("--record" in sys.argv), [GPU, "torch"]),
     "predictions": (lambda: predictions.against_recordings("--record" in sys.argv), ["triton"]),
-    "patterns": (predictions.against_the_card, [GPU, "triton"]),
+    "patterns": (lambda: predictions.against_the_card("--record" in sys.argv), [GPU, "triton"]),
     "numba": (simulator.against_numba, ["numba"]),
     "interpreter": (simulator.against_interpreter, ["torch"]),
     "grading": (grading.against_nbgrader, ["nbgrader"]),
@@ -32,7 +32,7 @@ GROUPS = {
 parser = argparse.ArgumentParser(prog="python -m benchmark", allow_abbrev=False)
 parser.add_argument("groups", nargs="*", help=f"of {', '.join(GROUPS)}; the default is all")
 parser.add_argument(
-    "--record", action="store_true", help="keep `course`'s results and `predictions`' plot"
+    "--record", action="store_true", help="keep the times of `course` and `patterns`, and `predictions`' plot"
 )
 chosen = parser.parse_args().groups or list(GROUPS)
 if unknown := set(chosen) - set(GROUPS):

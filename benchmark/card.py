@@ -16,13 +16,14 @@ from typing import Any
 from .client import Notebook, source
 
 ROOT = Path(__file__).parents[1]
-GENERATIONS = {75: "turing", 80: "ampere", 89: "ada", 90: "hopper"}
+HOPPER = 90
 TURNS = 256
 # DRAM moves this much for any access.
 PIECE_BYTES = 64
 ARRAYS = """%array out: f32[1024] = 0
 %array word: u32[32] = 0
 %array zeros: u32[256] = 0
+%array lasts: u32[256]
 %array near: u32[1 << 11] = (np.arange(1 << 11) + 32) % (1 << 11)
 %array far: u32[1 << 21] = (np.arange(1 << 21) + 64) % (1 << 21)
 %array table: u32[1 << 27] = 2
@@ -45,6 +46,11 @@ class Benchmarks:
     def ns_each(self, launch: Callable[[int], str], count: int) -> float:
         """What one more of `count` adds."""
         return (self.ns(launch(2 * count)) - self.ns(launch(count))) / count
+
+    def all(self) -> dict[str, float]:
+        figures = self.rates() | self.latencies() | self.link()
+        figures |= self.contended_latencies(figures)
+        return figures | (self.products() if self.sheet["capability"] == HOPPER else {})
 
     def cycles(self, ns: float) -> float:
         return ns * float(self.sheet["mhz"]) / 1e3
@@ -80,6 +86,36 @@ class Benchmarks:
             "block_turnover": self.cycles(alone),
         }
 
+    def contended_latencies(self, idle: dict[str, float]) -> dict[str, float]:
+        count, links = self.sheet["multiprocessors"], 128
+        second_lap = self.turn("chase_stretches", f"far, lasts, {links}", f"{count}, 1", 1)
+        mean = second_lap / links - idle["arithmetic"]
+        reading, copying = (
+            self.turn(f"take_turns<{writes}>", "table, copied", f"{count}, 512", 256)
+            for writes in ("false", "true")
+        )
+        bytes_per_ns = idle["dram_useful_share"] * self.sheet["gb_per_s"]
+        writing_share = self.cycles(4 * 512 * count / bytes_per_ns) / copying
+        # Half of what another multiprocessor has read is in the near half of the L2.
+        return {
+            "far_l2": max(2 * mean - idle["l2"], idle["l2"]),
+            "behind_writes": (copying - reading) / writing_share,
+        }
+
+    def products(self) -> dict[str, float]:
+        self.notebook.run(f"%%cuda\n{source('card_hopper.cu')}")
+        count = self.sheet["multiprocessors"]
+        cycles = self.turn("large_products", "out", f"{count}, 256")
+        share = 2 * count * (2 * 64 * 128 * 64) / cycles / peak_tensor_flops(self.sheet)
+        # The smallest product is a 128th of that turn's work.
+        waited = self.step("small_products<{}>", "out", "1, 128") - cycles / 128
+        return {"wgmma_useful_share": share, "wgmma": waited}
+
+    def link(self) -> dict[str, float]:
+        self.notebook.run(f"%%cuda\n{source('card_link.cu')}")
+        pinned, pageable = map(float, self.notebook.printed().split())
+        return {"pinned_gb_per_s": pinned, "pageable_gb_per_s": pageable}
+
     def rates(self) -> dict[str, float]:
         sheet, blocks = self.sheet, 8 * self.sheet["multiprocessors"]
         block_ns = self.ns_each(lambda n: f"stream<<<{n}, 256>>>(table, copied)", 1 << 15)
@@ -89,8 +125,12 @@ class Benchmarks:
         )
         # Besides the piece that it gathers, each thread streams one word in and one out.
         piece_ns = gather_ns / 256 - 8 / bytes_per_ns
-        read_cycles = self.turn("read_l2", "table, 1 << 17, word", f"{blocks}, 256", 64)
+        read_cycles, common_cycles = (
+            self.turn("read_l2", f"table, 1 << 17, {together}, word", f"{blocks}, 256", 64)
+            for together in (1, 16)
+        )
         write_cycles = self.turn("write_l2", "copied, 1 << 14", f"{blocks}, 256", 16)
+        fill_cycles = self.turn("fill_l2", "copied, 1 << 17", f"{blocks}, 256", 64)
         mma_cycles = self.turn("chains<Tensor, 4, 8>", "out", f"{blocks}, 256", 64)
         mma_flops = blocks * 8 * 32 * 2 * 16 * 8 * (16 if sheet["capability"] >= 80 else 8)
         return {
@@ -98,6 +138,8 @@ class Benchmarks:
             "mma_useful_share": mma_flops / mma_cycles / peak_tensor_flops(sheet),
             "dram_scattered_share": PIECE_BYTES / piece_ns / bytes_per_ns,
             "l2_bytes_per_cycle": blocks * 256 * 16 / read_cycles,
+            "l2_common_bytes_per_cycle": blocks * 256 * 16 / common_cycles,
+            "l2_written_bytes_per_cycle": blocks * 256 * 16 / fill_cycles,
             "l2_writes_per_cycle": blocks * 256 / write_cycles,
             "launch_ns": self.ns("nothing<<<1, 32>>>()"),
             "block_start_ns": self.ns_each(lambda n: f"nothing<<<{n}, 32>>>()", 1 << 18),
@@ -124,9 +166,7 @@ def data_sheet(name: str) -> dict[str, Any]:
 
 
 def generation_file(sheet: dict[str, Any]) -> Path:
-    """Its generation's, or the nearest one's."""
-    nearest = min(GENERATIONS, key=lambda capability: abs(capability - sheet["capability"]))
-    return ROOT / "timing" / "cards" / f"{GENERATIONS[nearest]}.toml"
+    return ROOT / "timing" / "cards" / f"{sheet['figures']}.toml"
 
 
 def described(sheet: dict[str, Any], figures: dict[str, float]) -> str:
@@ -148,7 +188,7 @@ def main(file: Path) -> None:
         name = notebook.result("device")["name"] or sys.exit("There is no GPU here to measure.")
         sheet = data_sheet(name)
         benchmarks = Benchmarks(notebook, sheet, "median_us")
-        file.write_text(described(sheet, benchmarks.rates() | benchmarks.latencies()))
+        file.write_text(described(sheet, benchmarks.all()))
 
 
 if __name__ == "__main__":

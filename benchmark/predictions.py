@@ -16,16 +16,20 @@ import numpy as np
 from course import recorded
 from course.lesson import Lesson, lessons
 
+from .card import data_sheet
 from .client import Notebook
 from .row import Row
 
 TIMINGS = Path(__file__).with_name("timings")
-# Each is a family of launches, of a kind that the model was not developed on.
-PATTERNS = sorted(Path(__file__).with_name("cells").glob("patterns/*.txt"))
+# Each file is a family of launches. The model is never changed to suit those in `unseen`.
+PATTERNS, UNSEEN = (
+    sorted(Path(__file__).with_name("cells").glob(f"{folder}/*.txt"))
+    for folder in ("patterns", "unseen")
+)
+# By card and family, the times of its launches in order.
+FAMILY_TIMES = TIMINGS / "families.json"
 PLOT = Path(__file__).parents[1] / "docs" / "predicted.png"
 RECORDED_KEYS = {"H100": "time_us", "H200": "h200_time_us"}
-# The course's other recordings are of Hopper's own instructions, which have no prediction.
-COURSE_RECORDINGS = {"copy", "transpose", "sum", "ladder", "softmax"}
 # These lines would run a kernel at full size, or need a card.
 LEFT_OUT = re.compile(r"^%(needs|launch|check|trace|sanitize)\b.*\n?", re.M)
 # Launches closer than this are not expected to be put in order.
@@ -47,6 +51,11 @@ class Launch:
         predicted_us, low_us, high_us = figures
         return cls(name, family, recorded_us, predicted_us, low_us <= recorded_us <= high_us)
 
+    @classmethod
+    def of_bench(cls, own: dict[str, Any], family: str, recorded_us: float) -> "Launch":
+        figures = [own["prediction"][key] for key in ("us", "low_us", "high_us")]
+        return cls.of(own["label"], family, recorded_us, figures)
+
     @property
     def error(self) -> float:
         return abs(self.predicted_us / self.recorded_us - 1)
@@ -58,7 +67,7 @@ def declaration(array: dict[str, Any]) -> str:
     return f"%array {array['name']}: {array['dtype']}{array['shape']}" + f" = {value}" * bool(value)
 
 
-def developed_on(notebook: Notebook, card: str, runs: int = 1) -> Iterator[Launch]:
+def single_launches(notebook: Notebook, card: str, runs: int = 1) -> Iterator[Launch]:
     """With two `runs`, the second's wait has no compilation in it."""
     notebook.run(f"%device {card}")
     for file in sorted(TIMINGS.glob("*.cu")):
@@ -72,16 +81,15 @@ def developed_on(notebook: Notebook, card: str, runs: int = 1) -> Iterator[Launc
         shape = f"{tuple(case['grid'])}, {tuple(case['block'])}, {case['shared_bytes']}"
         line = f"%bench {case['kernel']}<<<{shape}>>>({', '.join(map(str, case['args']))})"
         waits = [notebook.run(line) for _ in range(runs)]
-        prediction = notebook.result("bench")["prediction"]
-        figures = [prediction[key] for key in ("us", "low_us", "high_us")]
-        launch = Launch.of(case["name"], case["family"], case[RECORDED_KEYS[card]], figures)
+        own = notebook.result("bench") | {"label": case["name"]}
+        launch = Launch.of_bench(own, case["family"], case[RECORDED_KEYS[card]])
         launch.wait_seconds = waits[-1]
         yield launch
 
 
 def of_lesson(lesson: Lesson) -> Iterator[Launch]:
     recordings = json.loads(recorded.FILE.read_text())
-    for name in sorted(COURSE_RECORDINGS & lesson.card_cells.keys()):
+    for name in (name for name in lesson.card_cells if recordings[name].get("rows")):
         with Notebook("warpbook", WARPBOOK_DEVICE="sim") as notebook:
             for kind, text in lesson.cells[: lesson.card_cells[name] + 1]:
                 if kind == "code" and not text.startswith(("%%quiz", "%%exercise")):
@@ -94,10 +102,25 @@ def of_lesson(lesson: Lesson) -> Iterator[Launch]:
                 yield Launch.of(row["label"], name, row["median_us"], figures)
 
 
-def of_pattern(notebook: Notebook, file: Path) -> Iterator[dict[str, Any]]:
-    """Each launch's `bench` result, which on a GPU has both times."""
-    notebook.run(re.sub(r"^%bench .*", r"\g<0> --predict", file.read_text(), flags=re.M))
-    yield from notebook.results("bench")
+def benches_of(notebook: Notebook, file: Path, runs: int = 1) -> Iterator[tuple[Any, float]]:
+    """Each launch's `bench` result, which on a GPU has both times, and the wait for its line."""
+    for part in filter(str.strip, re.split(r"^(%bench .*)", file.read_text(), flags=re.M)):
+        if not part.startswith("%bench"):
+            notebook.run(part)
+            continue
+        waits = [notebook.run(f"{part} --predict") for _ in range(runs)]
+        results = notebook.results("bench")
+        yield from ((own, waits[-1] / len(results)) for own in results)
+
+
+def of_families(notebook: Notebook, card: str, files: list[Path], runs: int = 1) -> Iterator[Launch]:
+    notebook.run(f"%device {card}")
+    times = json.loads(FAMILY_TIMES.read_text())[card]
+    for file in files:
+        for (own, wait), us in zip(benches_of(notebook, file, runs), times[file.stem], strict=True):
+            launch = Launch.of_bench(own, file.stem, us)
+            launch.wait_seconds = wait
+            yield launch
 
 
 def share_in_order(launches: list[Launch]) -> float:
@@ -141,28 +164,44 @@ def accuracy(name: str, launches: list[Launch]) -> Iterator[Row]:
     yield Row("Within their range", "%", statistics.mean(it.is_in_range for it in launches), "")
 
 
-def against_the_card() -> Iterator[Row]:
-    launches = []
+def against_the_card(is_recording: bool) -> Iterator[Row]:
+    launches: dict[Path, list[Launch]] = {}
     with Notebook("warpbook", WARPBOOK_DEVICE="gpu") as notebook:
-        for file in PATTERNS:
-            for own in of_pattern(notebook, file):
-                figures = [own["prediction"][key] for key in ("us", "low_us", "high_us")]
-                launches.append(Launch.of(own["label"], file.stem, own["median_us"], figures))
-    for launch in launches:
+        notebook.run("%device")
+        card = data_sheet(notebook.result("device")["name"])["short"]
+        for file in PATTERNS + UNSEEN:
+            results = (own for own, _ in benches_of(notebook, file))
+            launches[file] = [Launch.of_bench(own, file.stem, own["median_us"]) for own in results]
+    for launch in itertools.chain(*launches.values()):
         name = f"Predicted: {launch.family}, {launch.name}"
         yield Row(name, "µs", launch.predicted_us / 1e6, "", ("Measured", launch.recorded_us / 1e6))
-    yield from accuracy("Patterns", launches)
+    for name, files in [("Unseen", UNSEEN), ("Developed on", PATTERNS)]:
+        yield from accuracy(name, [launch for file in files for launch in launches[file]])
+    if is_recording:
+        record(card, {file.stem: [it.recorded_us for it in own] for file, own in launches.items()})
+
+
+def record(card: str, times: dict[str, list[float]]) -> None:
+    rounded = {family: [round(us, 2) for us in own] for family, own in times.items()}
+    text = json.dumps(json.loads(FAMILY_TIMES.read_text()) | {card: rounded}, indent=1)
+    FAMILY_TIMES.write_text(re.sub(r"(?<=[\[,\d])\n +(?=[\d\]])", "", text) + "\n")
 
 
 def against_recordings(is_recording: bool) -> Iterator[Row]:
-    groups = {"Course, H100": [launch for lesson in lessons() for launch in of_lesson(lesson)]}
+    unseen, developed = {}, {}
     sizes: list[int] = []
     for card in RECORDED_KEYS:
         with Notebook("warpbook", WARPBOOK_DEVICE="sim") as notebook, watching(notebook, sizes):
-            groups[f"Developed on, {card}"] = list(developed_on(notebook, card, runs=2))
+            unseen[f"Unseen, {card}"] = list(of_families(notebook, card, UNSEEN, runs=2))
+            developed[f"Developed on, {card}"] = [
+                *of_families(notebook, card, PATTERNS, runs=2),
+                *single_launches(notebook, card, runs=2),
+            ]
+    developed["Developed on, H100"] += [it for lesson in lessons() for it in of_lesson(lesson)]
+    groups = unseen | developed
     for name, launches in groups.items():
         yield from accuracy(name, launches)
-    waits = [launch.wait_seconds or 0 for launch in groups["Developed on, H100"]]
+    waits = [it.wait_seconds for it in itertools.chain(*groups.values()) if it.wait_seconds]
     yield Row("Wait for `%bench`, median", "ms", statistics.median(waits), "≤ 1,000 ms")
     yield Row("Longest", "ms", max(waits), "≤ 5,000 ms")
     yield Row("Peak memory beyond the arrays", "MiB", max(sizes), "≤ 300 MB")
@@ -177,7 +216,7 @@ def draw(groups: dict[str, list[Launch]]) -> None:
     axes, ends = figure.subplots(), np.array([2, 5e5])
     axes.fill_between(ends, ends / 1.4, ends * 1.4, color="0.9", label="The range shown")
     axes.loglog(ends, ends, color="0.5", linewidth=0.8)
-    for (name, launches), marker in zip(reversed(groups.items()), "+xo", strict=True):
+    for (name, launches), marker in zip(reversed(groups.items()), "+xso", strict=True):
         points = [(launch.recorded_us, launch.predicted_us) for launch in launches]
         axes.plot(*zip(*points, strict=True), marker, markersize=5, label=name)
     axes.set(xlabel="Recorded time (µs)", ylabel="Predicted time (µs)", xlim=ends, ylim=ends)

@@ -36,8 +36,17 @@ def snippets_of(name):
     return found
 
 
-def cell_for(body):
+def either(choice, body):
+    includes = "".join(line for line in body.splitlines(True) if line.startswith("#include"))
+    return f"{includes}#define EITHER(right, wrong) {choice}\n{body.removeprefix(includes)}"
+
+
+def kernel_for(body):
     includes = "".join(re.findall(r"#include.*\n", body))
     head = "__global__ void k(const float* x, float* y, float* unset, int* flags) {"
     names = "[[maybe_unused]] int t = threadIdx.x, i = blockIdx.x * blockDim.x + t;"
-    return f"%%cuda\n{includes}{head}\n{names}\n{body.removeprefix(includes)}}}\n{ARRAYS}"
+    return f"{includes}{head}\n{names}\n{body.removeprefix(includes)}}}\n"
+
+
+def cell_for(body):
+    return f"%%cuda\n{kernel_for(body)}{ARRAYS}"

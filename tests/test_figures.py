@@ -182,6 +182,7 @@ def test_tensor_cores_have_a_roof_for_each_format(simulator, dtype, roof, tflops
 
 
 @pytest.mark.gpu
+@pytest.mark.alone
 def test_a_card_measures_a_roof_for_each_precision(kernel):
     kernel.ok(f"{GRIND}%array y: f64[32] = 0\n%bench grind<double><<<1, 32>>>(y) --as counted")
     kernel.ok("%bench grind<double><<<1, 32>>>(y) --as given --flops 1 --bytes 1")

@@ -52,6 +52,7 @@ def test_bench_does_not_time_a_launch_that_faults(kernel):
     assert result.results("bench") == []
 
 
+@pytest.mark.alone
 def test_the_plots_show_what_was_timed_under_roofs_that_are_cached(start_kernel):
     kernel = start_kernel()
     kernel.ok(ADD + f"%bench {LAUNCH} --as in <place> --flops n --bytes 12 * n")

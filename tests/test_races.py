@@ -2,7 +2,7 @@
 
 import pytest
 
-from reference_cases import ARRAYS, cell_for, snippets_of
+from reference_cases import ARRAYS, cell_for, either, snippets_of
 
 pytestmark = pytest.mark.simulator
 
@@ -21,11 +21,6 @@ def launch(kernel, body, shape, magic="%launch"):
 def faults_of(result):
     assert result.results("launch"), result.error_text
     return result.results("launch")[0]["faults"]
-
-
-def either(choice, body):
-    includes = "".join(line for line in body.splitlines(True) if line.startswith("#include"))
-    return f"{includes}#define EITHER(right, wrong) {choice}\n{body.removeprefix(includes)}"
 
 
 @LITMUS

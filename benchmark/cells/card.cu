@@ -80,9 +80,10 @@ __global__ void scattered(const unsigned* places, const unsigned* table, unsigne
     to[i] = table[places[i]];
 }
 
-// All the blocks go round and round `count` elements, a power of two that the L2 holds.
-__global__ void read_l2(const uint4* from, unsigned count, unsigned* out, int turns) {
-    unsigned i = blockIdx.x * blockDim.x + threadIdx.x, sum = 0;
+// The blocks go round and round `count` elements, a power of two that the L2 holds. So many
+// neighbours go `together`, as in a matrix product.
+__global__ void read_l2(const uint4* from, unsigned count, unsigned together, unsigned* out, int turns) {
+    unsigned i = blockIdx.x / together * blockDim.x + threadIdx.x, sum = 0;
 #pragma unroll 8
     for (int turn = 0; turn < turns; ++turn) {
         uint4 four = __ldcg(from + ((i + turn * 4096) & (count - 1)));
@@ -97,8 +98,36 @@ __global__ void write_l2(unsigned* to, unsigned lines, int turns) {
     for (int turn = 0; turn < turns; ++turn) to[32 * ((i + turn * 1024) & (lines - 1))] = 1;
 }
 
+// The same, with whole lines.
+__global__ void fill_l2(uint4* to, unsigned count, int turns) {
+    unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+    for (int turn = 0; turn < turns; ++turn) to[(i + turn * 4096) & (count - 1)] = {1, 1, 1, 1};
+}
+
 // The place is loaded, so that the assembler can't see that a warp's lanes share it.
 template <class T>
 __global__ void contend(const unsigned* zeros, T* sum) {
     atomicAdd(sum + zeros[threadIdx.x], T(threadIdx.x));
+}
+
+// Each block follows the links of its own stretch, and then perhaps those that another has just read.
+__global__ void chase_stretches(const unsigned* next, unsigned* out, unsigned links, int laps) {
+    unsigned at = 0;
+    for (int lap = 0; lap < laps; ++lap) {
+        at = (blockIdx.x + lap) % gridDim.x * 64 * links + at % 2;
+        for (int i = 0; i < links; ++i) at = __ldcg(next + at);
+    }
+    out[blockIdx.x] = at;
+}
+
+// Each turn waits for a word from DRAM, and may write one back. No word is 0.
+template <bool WRITES>
+__global__ void take_turns(const unsigned* from, unsigned* to, int turns) {
+    unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+#pragma unroll 1
+    for (int turn = 0; turn < turns; ++turn, i += gridDim.x * blockDim.x) {
+        unsigned word = from[i];
+        if (word == 0) __trap();
+        if (WRITES) to[i] = word;
+    }
 }

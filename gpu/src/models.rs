@@ -33,6 +33,8 @@ pub struct Model {
     tensor_f64_tflops: Option<f64>,
     tensor_tf32_tflops: Option<f64>,
     tensor_byte_tflops: Option<f64>,
+    /// Its file in `timing/cards`.
+    figures: String,
     /// Predicted times have been compared with such a card.
     #[serde(default)]
     is_checked: bool,
@@ -102,7 +104,7 @@ impl Model {
                 tensor_f64: self.tensor_f64_tflops.map(lanes),
                 tensor_byte: self.tensor_byte_tflops.map(lanes),
             },
-            generation: timing::Generation::of(self.capability)?,
+            generation: timing::Generation::named(&self.figures)?,
             is_checked: self.is_checked,
         })
     }

@@ -49,12 +49,6 @@ impl Prepared {
         self.launch.grid.count() * self.launch.block.count()
     }
 
-    /// From Hopper on, Triton multiplies with instructions that a forecast's build lacks.
-    pub(crate) fn differs_on(&self, card: &Card) -> bool {
-        let is_triton = matches!(self.code, Code::Triton { .. });
-        is_triton && self.traits.tensor_cores.is_some() && card.capability >= 90
-    }
-
     /// The launch will find its `__device__` variables as they were declared.
     pub fn reset_variables(&mut self) {
         if let (Code::Cuda(build), false) = (&self.code, self.launch.module.variables.is_empty()) {

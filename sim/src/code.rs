@@ -64,6 +64,10 @@ impl Value {
 }
 
 impl Code {
+    pub fn uses(&self, name: &str) -> bool {
+        self.operations.iter().any(|operation| operation.name() == name)
+    }
+
     /// For each register, whether its value can follow from the result of such an operation.
     pub fn following_from(&self, is_origin: impl Fn(&Operation) -> bool) -> Vec<bool> {
         let mut readers = vec![Vec::new(); self.registers as usize];

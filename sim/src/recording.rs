@@ -23,6 +23,9 @@ pub enum Event {
     Enter { segment: u32, lanes: u8, live: u8 },
     /// One of the operations of the segment that was last entered made this request.
     Request(Request),
+    /// One of them counts toward, or waited for, a phase of an `mbarrier`. The phases of all the
+    /// block's barriers are numbered together.
+    Phase { operation: u32, phase: u32 },
     /// The warp waited for the block's nth opening of a barrier.
     Barrier(u32),
     /// From here on each event stands for this many, because turns of a loop were skipped.

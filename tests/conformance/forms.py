@@ -227,6 +227,16 @@ def memory():
         yield Form(text, ("b64",), ("b64", "b64", "b16", "b16"))
 
 
+def video():
+    for parts, (left, right) in product("24", [("u32", "u32"), ("s32", "s32"), ("s32", "u32")]):
+        for name in ["add", "sub", "avrg", "absdiff", "min", "max"]:
+            for extra in ["", ".sat", ".add"]:
+                opcode = f"v{name}{parts}.{left}.{left}.{right}{extra}"
+                yield plain(opcode, "b32", "b32", "b32", "b32")
+        for name, extra in product(ORDERED, ["", ".add"]):
+            yield plain(f"vset{parts}.{left}.{right}.{name}{extra}", "b32", "b32", "b32", "b32")
+
+
 def registers(letter, first, count):
     return "{" + ", ".join(f"{letter}{first + at}" for at in range(count)) + "}"
 
@@ -272,4 +282,5 @@ GROUPS = [
     warps,
     memory,
     matrices,
+    video,
 ]

@@ -7,9 +7,13 @@ pub(crate) const SCHEDULERS: usize = 4;
 /// of the recorded launches; `docs/predicting.md` says how many. For any other it is a guess.
 const CHECKED_RANGE: f64 = 1.4;
 const UNCHECKED_RANGE: f64 = 1.8;
-/// Programs run as on an H100, whose link is PCIe 5 with 16 lanes: 63 GB/s on paper. These are the
-/// usual shares of that, from pinned memory and through the driver's buffer. Neither is measured.
-const LINK_BYTES_PER_US: [f64; 2] = [0.85 * 63e3, 0.2 * 63e3];
+const FILES: [(&str, &str); 5] = [
+    ("turing", include_str!("../cards/turing.toml")),
+    ("ampere", include_str!("../cards/ampere.toml")),
+    ("ada", include_str!("../cards/ada.toml")),
+    ("h100", include_str!("../cards/h100.toml")),
+    ("h200", include_str!("../cards/h200.toml")),
+];
 
 /// What a data sheet says of one card.
 #[derive(Debug, Clone)]
@@ -37,7 +41,7 @@ pub struct Lanes {
     pub tensor_byte: Option<f64>,
 }
 
-/// What only benchmarks show, for a family of cards. Each is a file in `timing/cards`.
+/// What only benchmarks show, for one card or a family of them. Each is a file in `timing/cards`.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Generation {
@@ -47,10 +51,15 @@ pub struct Generation {
     pub l2_useful_share: f64,
     pub dram_useful_share: f64,
     pub mma_useful_share: f64,
+    /// With real values on every multiprocessor, which lowers the clock.
+    pub wgmma_useful_share: Option<f64>,
     /// Of DRAM's useful rate, the part left when each access opens another row.
     pub dram_scattered_share: f64,
-    /// These two are for the whole card. A write is a request for one line, however little of it.
+    /// These four are for the whole card. Multiprocessors that ask for the same lines together get
+    /// them at the second rate. A write is a request for one line, however little of it.
     pub l2_bytes_per_cycle: f64,
+    pub l2_common_bytes_per_cycle: f64,
+    pub l2_written_bytes_per_cycle: f64,
     pub l2_writes_per_cycle: f64,
     /// What `%bench` gives for a kernel that does nothing.
     pub launch_ns: f64,
@@ -59,6 +68,9 @@ pub struct Generation {
     /// From one atomic to the next on the same address.
     pub atomic_ns: f64,
     pub float_atomic_ns: f64,
+    /// Between the host and the card: for pinned memory, and through the driver's buffer.
+    pub pinned_gb_per_s: f64,
+    pub pageable_gb_per_s: f64,
     pub latency: Latencies,
 }
 
@@ -71,6 +83,8 @@ pub struct Latencies {
     pub branch: f64,
     pub special: f64,
     pub tensor: f64,
+    /// From the end of its work to the end of a wait for it.
+    pub wgmma: Option<f64>,
     pub barrier: f64,
     pub shared: f64,
     pub l1: f64,
@@ -85,15 +99,8 @@ pub struct Latencies {
 }
 
 impl Generation {
-    /// By compute capability, such as 90.
-    pub fn of(capability: u32) -> Option<Self> {
-        let text = match capability {
-            75 => include_str!("../cards/turing.toml"),
-            80 => include_str!("../cards/ampere.toml"),
-            89 => include_str!("../cards/ada.toml"),
-            90 => include_str!("../cards/hopper.toml"),
-            _ => return None,
-        };
+    pub fn named(name: &str) -> Option<Self> {
+        let (_, text) = FILES.iter().find(|file| file.0 == name)?;
         Some(toml::from_str(text).expect("a test reads each"))
     }
 }
@@ -106,7 +113,8 @@ impl Card {
 
     /// For a copy between the host and the card.
     pub fn link_us(&self, bytes: f64, is_pinned: bool) -> f64 {
-        self.generation.launch_ns / 1e3 + bytes / LINK_BYTES_PER_US[usize::from(!is_pinned)]
+        let Generation { launch_ns, pinned_gb_per_s, pageable_gb_per_s, .. } = self.generation;
+        (launch_ns + bytes / if is_pinned { pinned_gb_per_s } else { pageable_gb_per_s }) / 1e3
     }
 
     /// For work that only streams these bytes through DRAM.
@@ -133,10 +141,10 @@ mod tests {
 
     #[test]
     fn each_generations_file_is_read_and_its_memory_is_slower_at_each_level() {
-        for capability in [75, 80, 89, 90] {
+        for (name, _) in FILES {
             let Latencies { shared, l1, l2, far_l2, dram, .. } =
-                Generation::of(capability).unwrap().latency;
-            assert!([shared, l1, l2, far_l2, dram].is_sorted(), "sm_{capability}");
+                Generation::named(name).unwrap().latency;
+            assert!([shared, l1, l2, far_l2, dram].is_sorted(), "{name}");
         }
     }
 }

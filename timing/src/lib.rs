@@ -33,6 +33,8 @@ use sample::{Grid, NOTABLE_ERROR, Sample};
 use whole::Whole;
 
 const SPILLING_RANGE: f64 = 1.5;
+/// A recording leaves out the arithmetic of a `wgmma`. Any other run takes a step for this much.
+const WGMMA_FLOPS_FOR_A_STEP: u64 = 256;
 
 pub struct Launch<'a> {
     pub code: &'a Code,
@@ -154,9 +156,13 @@ pub fn predict(
     let buffers = reuse.most_written_bytes.iter().filter_map(|(array, &bytes)| {
         Some((array.checked_sub(launch.first_buffer)?.into(), bytes))
     });
+    let has_wgmma = u64::from(launch.code.uses("wgmma"));
+    let left_out =
+        |counters: &Counters| has_wgmma * counters.total().flops_tensor / WGMMA_FLOPS_FOR_A_STEP;
+    let block_steps = sample.recordings.values().map(|it| it.full_steps + left_out(&it.counters));
     let extent = Extent {
-        steps,
-        block_steps: blocks.values().map(|block| block.work).max().unwrap_or(0),
+        steps: steps + left_out(&counters) as f64,
+        block_steps: block_steps.max().unwrap_or(0),
         has_atomics: counters.total().atomics > 0,
         most_written_bytes: buffers.collect(),
     };

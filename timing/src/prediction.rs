@@ -110,14 +110,12 @@ pub enum Unknown {
     Card(String),
     /// The model doesn't cover this opcode.
     Instruction(String),
-    /// The simulator runs other code than the card would.
-    OtherCode,
     /// The cubin is in a form that doesn't show them.
     Registers,
     WaitsForOtherBlocks,
     /// A loop goes round until an atomic gives some value, so its turns depend on other threads.
     Contended,
-    /// A long loop ends on its data, so it can't be shortened.
+    /// A long loop ends on its data or uses an `mbarrier`, so it can't be shortened.
     TooLong,
     /// A sampled block faulted or was refused, perhaps because turns of a loop were skipped.
     Misled,

@@ -12,8 +12,8 @@ const MOST_JOINED_SEGMENTS: usize = 16;
 pub struct Block {
     pub number: u64,
     pub warps: Vec<Warp>,
-    /// See [`Recording::full_steps`].
-    pub work: u64,
+    /// For each phase of an `mbarrier`, how many instructions count toward it.
+    pub arrivals: Vec<u32>,
 }
 
 #[derive(Default)]
@@ -42,6 +42,18 @@ pub struct Visit {
 pub struct Issued {
     /// Of its instruction in the plan.
     pub place: u32,
+    pub goal: Goal,
+}
+
+#[derive(Clone, Copy)]
+pub enum Goal {
+    Memory(Reach),
+    /// See [`Event::Phase`].
+    Phase(u32),
+}
+
+#[derive(Clone, Copy)]
+pub struct Reach {
     pub memory: Memory,
     pub line: u32,
     pub shape: u32,
@@ -61,6 +73,7 @@ pub struct Builder<'a> {
     shapes: FxHashMap<(Pattern, u32, bool), u32>,
     /// The same by the pattern's number, for the block in hand.
     block_shapes: FxHashMap<(u32, u32, bool), u32>,
+    arrivals: Vec<u32>,
 }
 
 /// A segment that a warp entered, and the requests that it made there.
@@ -72,14 +85,15 @@ struct Entry<'a> {
 
 impl<'a> Builder<'a> {
     pub fn new(lowered: &'a Lowered<'a>) -> Self {
-        let (tables, plans, shapes, block_shapes) = Default::default();
-        Self { lowered, tables, plans, shapes, block_shapes }
+        let (tables, plans, shapes, block_shapes, arrivals) = Default::default();
+        Self { lowered, tables, plans, shapes, block_shapes, arrivals }
     }
 
     pub fn block(&mut self, recording: &Recording) -> Block {
         self.block_shapes.clear();
         let warps = recording.warps.iter().map(|events| self.warp(events, &recording.patterns));
-        Block { number: recording.block, warps: warps.collect(), work: recording.full_steps }
+        let (warps, arrivals) = (warps.collect(), std::mem::take(&mut self.arrivals));
+        Block { number: recording.block, warps, arrivals }
     }
 
     fn warp(&mut self, events: &[Event], patterns: &[Pattern]) -> Warp {
@@ -141,6 +155,9 @@ impl<'a> Builder<'a> {
         for (part, entry) in entries.iter().enumerate() {
             warp.requests.extend(entry.events.iter().filter_map(|event| match event {
                 Event::Request(request) => self.issue(plan, part, request, patterns),
+                &Event::Phase { operation, phase } => {
+                    self.use_phase(plan, (part, operation), phase)
+                }
                 _ => None,
             }));
         }
@@ -169,7 +186,16 @@ impl<'a> Builder<'a> {
                 self.tables.shapes.len() as u32 - 1
             })
         });
-        Some(Issued { place, memory, line, shape })
+        Some(Issued { place, goal: Goal::Memory(Reach { memory, line, shape }) })
+    }
+
+    fn use_phase(&mut self, plan: u32, operation: (usize, u32), phase: u32) -> Option<Issued> {
+        let plan = &self.tables.plans[plan as usize];
+        let place = *plan.accesses.get(&operation)?;
+        self.arrivals.resize(self.arrivals.len().max(phase as usize + 1), 0);
+        self.arrivals[phase as usize] +=
+            u32::from(plan.instructions[place as usize].kind != Kind::Poll);
+        Some(Issued { place, goal: Goal::Phase(phase) })
     }
 }
 
@@ -190,8 +216,9 @@ impl Block {
                 let (plan, end) = (&tables.plans[visit.plan as usize], visit.requests_end as usize);
                 for request in &warp.requests[std::mem::replace(&mut start, end)..end] {
                     let instruction = &plan.instructions[request.place as usize];
-                    if let (Memory::Global(array), Kind::Memory(access)) =
-                        (request.memory, instruction.kind)
+                    if let Goal::Memory(request) = request.goal
+                        && let Memory::Global(array) = request.memory
+                        && let Kind::Memory(access) = instruction.kind
                     {
                         each(Global {
                             array,

@@ -146,14 +146,18 @@ pub fn why_unknown(unknown: &Unknown) -> String {
     match unknown {
         Unknown::Card(card) => format!("the model has no figures for the {card}"),
         Unknown::Instruction(opcode) => format!("the model doesn't cover `{opcode}`"),
-        Unknown::OtherCode => {
-            "on this card Triton uses wgmma, which the model doesn't cover. After `%device A100` it can be predicted".into()
-        }
         Unknown::Registers => "its registers could not be read from the compiled code".into(),
-        Unknown::HiddenWork => "the turns of one of its loops differ too much in their work to be sampled".into(),
+        Unknown::HiddenWork => {
+            "the turns of one of its loops differ too much in their work to be sampled".into()
+        }
         Unknown::WaitsForOtherBlocks => "its blocks wait for one another".into(),
-        Unknown::Contended => "it loops on the result of an atomic, so its work depends on who comes first".into(),
-        Unknown::TooLong => "it has a long loop that ends on its data, which can't be sampled".into(),
+        Unknown::Contended => {
+            "it loops on the result of an atomic, so its work depends on who comes first".into()
+        }
+        Unknown::TooLong => {
+            "it has a long loop that ends on its data or uses an mbarrier, which can't be sampled"
+                .into()
+        }
         Unknown::Misled => "its blocks could not be run apart from the others".into(),
     }
 }

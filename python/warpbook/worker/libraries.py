@@ -9,7 +9,7 @@ from typing import Any
 from .arrays import Arrays
 from .imports import when_imported
 from .namespace import Namespace
-from .triton_kernels import MODELLED_CAPABILITY, hide_interpret_setting
+from .triton_kernels import hide_interpret_setting
 
 FIGURES = f"{__package__}.figures"
 
@@ -51,7 +51,7 @@ class Libraries:
     def _fit_torch(self, card: dict[str, Any]) -> None:
         from . import torch_without_gpu
 
-        torch_without_gpu.install(card, MODELLED_CAPABILITY)
+        torch_without_gpu.install(card)
 
     def _fit_matplotlib(self) -> None:
         sys.modules["matplotlib"].rcParams["backend"] = f"module://{FIGURES}"

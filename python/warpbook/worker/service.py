@@ -198,9 +198,7 @@ class Service:
         if not (self._request["gpu"] or planner.ignores_earlier_choices or purpose == "display"):
             planner.predict_with(self._channel.ask)
         card = self._request["chosen_card"] if purpose == "display" else None
-        # Any exercise may ask for a predicted time.
-        is_modelled = purpose in ("measurement", "forecast") or planner.ignores_earlier_choices
-        with self._with(setting), triton_driver.in_use(not (is_on_gpu or card), card, is_modelled):
+        with self._with(setting), triton_driver.in_use(not (is_on_gpu or card), card):
             plan = planner.plan(kernel, grid, arguments)
         return {**plan, "is_outdated": self._namespace.is_outdated(kernel)}
 
@@ -279,7 +277,7 @@ class Service:
             return None
         from . import triton_driver
 
-        with triton_driver.in_use(is_simulated, is_modelled=True):
+        with triton_driver.in_use(is_simulated):
             plan, meta = grading.compile_for(self._namespace, self._arrays, kernel, arguments)
         return plan, self._lender.lend(meta)
 

@@ -40,11 +40,11 @@ class OnTheCpu(TorchFunctionMode):  # type: ignore[misc]
         return "cpu"
 
 
-def install(card: dict[str, Any], capability: int) -> None:
+def install(card: dict[str, Any]) -> None:
     """`torch.cuda.is_available()` stays false."""
     if torch.cuda.is_available():
         return
-    major, minor = divmod(capability, 10)
+    major, minor = divmod(card["capability"], 10)
     properties = SimpleNamespace(
         name="warpbook's simulator",
         major=major,

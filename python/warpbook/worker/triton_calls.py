@@ -69,7 +69,7 @@ class Calls:
         planner = Planner(self._namespace, self._arrays, timer, may_write=self._timings is None)
         if not self._has_gpu:
             planner.predict_with(self._ask)
-        with in_use(is_simulated=not self._has_gpu, is_modelled=self._timings is not None):
+        with in_use(is_simulated=not self._has_gpu):
             call, compiled, choice = planner.compile(name, kernel, grid, positional, named)
             self._launch(call, choice)
         return compiled

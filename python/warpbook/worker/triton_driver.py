@@ -16,7 +16,7 @@ from triton.backends.compiler import BaseBackend, GPUTarget
 from triton.backends.driver import DriverBase
 from triton.runtime.driver import DriverConfig
 
-from .triton_kernels import HOPPER, MODELLED_CAPABILITY
+from .triton_kernels import simulated_capability
 
 MAX_THREADS_PER_BLOCK = 1024
 REGISTERS_PER_BLOCK = 1 << 16
@@ -54,8 +54,6 @@ class Driver(DriverBase):  # type: ignore[misc]
     def __init__(self) -> None:
         self.card: dict[str, Any] = {}
         self.is_simulated = False
-        # The simulated launch may be sampled, or have its time predicted.
-        self.is_modelled = False
         self.has_gpu = False
         self.is_in_use = False
         self.utils = self
@@ -71,9 +69,7 @@ class Driver(DriverBase):  # type: ignore[misc]
         return -4 * int(self.card["capability"]) - 2 * is_older - self.is_simulated
 
     def _capability(self) -> int:
-        own = int(self.card["capability"])
-        runs_own_code = not self.is_simulated or (own == HOPPER and not self.is_modelled)
-        return own if runs_own_code else min(own, MODELLED_CAPABILITY)
+        return simulated_capability(self.card) if self.is_simulated else self.card["capability"]
 
     def get_current_stream(self, device: int) -> int:
         return 0
@@ -135,16 +131,13 @@ def uses_pytorchs_driver() -> bool:
 
 
 @contextmanager
-def in_use(
-    is_simulated: bool, card: dict[str, Any] | None = None, is_modelled: bool = False
-) -> Iterator[None]:
-    before = DRIVER.is_in_use, DRIVER.is_simulated, DRIVER.card, DRIVER.is_modelled
-    DRIVER.is_modelled = is_modelled
+def in_use(is_simulated: bool, card: dict[str, Any] | None = None) -> Iterator[None]:
+    before = DRIVER.is_in_use, DRIVER.is_simulated, DRIVER.card
     DRIVER.is_in_use, DRIVER.is_simulated, DRIVER.card = True, is_simulated, card or DRIVER.card
     try:
         yield
     finally:
-        DRIVER.is_in_use, DRIVER.is_simulated, DRIVER.card, DRIVER.is_modelled = before
+        DRIVER.is_in_use, DRIVER.is_simulated, DRIVER.card = before
 
 
 @functools.cache

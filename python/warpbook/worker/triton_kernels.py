@@ -6,9 +6,14 @@ import sys
 from typing import Any
 
 HOPPER = 90
-# The last before wgmma and TMA. The timing model covers neither, and can't sample their loops.
-MODELLED_CAPABILITY = 89
+ADA = 89
 INTERPRET = "TRITON_INTERPRET"
+
+
+def simulated_capability(card: dict[str, Any]) -> int:
+    """A card newer than Hopper has instructions that the simulator lacks, and not Hopper's own."""
+    own = int(card["capability"])
+    return own if own <= HOPPER else ADA
 
 
 def hide_interpret_setting() -> None:

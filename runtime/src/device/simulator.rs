@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use warpbook_gpu::compile::variable_name;
 use warpbook_gpu::device::{Method, Roofs, Timing};
 use warpbook_gpu::simulator::{Progress, Refusal, Simulated, Task};
-use warpbook_gpu::timing::Unknown;
 use warpbook_worker::{self as worker, OnInterrupt, Worker, WorkerError, own_command};
 
 use super::{Counted, Device, DeviceError, Job, Looping, Ran, Result};
@@ -72,9 +71,6 @@ impl Simulator {
         if request.task.is_launch() && !simulated.has_failed() {
             let symbols = request.launch.module.variables.iter();
             self.variables.extend(symbols.map(|symbol| variable_name(symbol)));
-        }
-        if let Some(forecast) = simulated.forecast.as_mut().filter(|_| prepared.differs_on(card)) {
-            forecast.prediction = Err(Unknown::OtherCode);
         }
         events(Event::Printed(&simulated.printed));
         simulated.listing = listing;

@@ -74,6 +74,8 @@ impl<'a> Loop<'a> {
                     comparisons.push(self.comparison(deciding)?);
                 }
                 Op::Barrier(barrier) if barrier.threads.is_some() => return None,
+                // Skipping turns would leave an `mbarrier` in another phase than the one awaited.
+                Op::Async(step) if step.uses_a_barrier() => return None,
                 Op::Switch { .. } | Op::Return | Op::Exit => return None,
                 _ => {}
             }

@@ -168,8 +168,16 @@ impl Machine<'_, '_> {
         let [mut source, mut target] = self.ends(addresses, BULK_UNIT, Role::Bulk)?;
         let [from, to] = [source.addresses, target.addresses];
         let shifts = self.destinations(multicast, to[first(self.mask)]);
+        let (moved, lead) = (sizes.map(|bytes| bytes.min(MAX_BULK_BYTES)), first(self.mask));
+        let mut moving = self.mask;
+        if moving == 1 << lead && !self.minds_who_loads(from[lead]) {
+            let bytes = (0..moved[lead].into()).step_by(BULK_UNIT as usize);
+            let ends = bytes.map(|byte| [from[lead], to[lead]].map(|at| at.wrapping_add(byte)));
+            self.load_across_lanes(&Vec::from_iter(ends), Type::Unsigned(32), &shifts, data)?;
+            moving = 0;
+        }
         for done in (0..MAX_BULK_BYTES).step_by(BULK_UNIT as usize) {
-            let mask = self.mask & mask_where(|lane| done < sizes[lane]);
+            let mask = moving & mask_where(|lane| done < sizes[lane]);
             if mask == 0 {
                 break;
             }
@@ -180,9 +188,9 @@ impl Machine<'_, '_> {
                 request.addresses = request.addresses.map(|at| at.wrapping_add(BULK_UNIT.into()));
             }
         }
-        let moved = sizes.map(|bytes| bytes.min(MAX_BULK_BYTES));
         for lane in lanes(self.mask) {
             let source = (from[lane], moved[lane]);
+            self.record_runs(&[if barrier.is_some() { source } else { (to[lane], moved[lane]) }]);
             self.count_bulk_copy([source, (to[lane], moved[lane] * shifts.len() as u32)]);
             self.check_source_fenced(source, Type::Unsigned(32));
         }

@@ -70,6 +70,11 @@ impl Machine<'_, '_> {
 
     /// Each warpgroup has a barrier past those that a kernel can name. No thread brings it anything.
     pub fn meet_warpgroup(&mut self, group: &mut Group) {
+        // The meeting serves only the checks. A card's warps don't wait there.
+        if self.is_recording {
+            group.pc += 1;
+            return;
+        }
         let id = BARRIERS + self.warp.index / 4;
         self.block.barriers.resize(self.block.barriers.len().max(id + 1), Arrivals::default());
         let arrivals = &mut self.block.barriers[id];

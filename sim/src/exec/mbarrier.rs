@@ -122,6 +122,9 @@ impl Machine<'_, '_> {
         let parities = self.with_barrier(&barriers, Purpose::Wait, |_, _| {})?;
         self.set(done, &each(|lane| is_over(&parities, lane)));
         let passed = all & mask_where(|lane| is_over(&parities, lane) != 0);
+        for (barrier, together) in by_address(&barriers, if self.is_recording { all } else { 0 }) {
+            self.record_test(barrier, parities[first(together)], together & passed != 0);
+        }
         for (barrier, together) in by_address(&barriers, passed) {
             if let Some([_, completed]) = self.cluster.brought.get(&barrier) {
                 self.block.order.learn(self.warp.index, together, completed);
@@ -176,6 +179,14 @@ impl Machine<'_, '_> {
                 change(lane, &mut phase);
                 let changed = storage.put_wide(offset, 8, phase.pack());
                 self.cluster.note_change(changed);
+                // The timing model follows one block, and takes its peers to keep pace with it.
+                if self.is_recording && self.of_peer(addresses[lane]).is_none() {
+                    match purpose {
+                        Purpose::SetUp => self.record_set_up(addresses[lane]),
+                        Purpose::Other => self.record_arrival(addresses[lane], parities[lane]),
+                        Purpose::Wait => {}
+                    }
+                }
                 if phase.parity != parities[lane]
                     && let Some([arrived, completed]) =
                         self.cluster.brought.get_mut(&request.addresses[lane])

@@ -117,8 +117,12 @@ impl Machine<'_, '_> {
         {
             let traffic = &mut self.block.traffic[self.warp.index]
                 [2 * usize::from(region.is_none()) + usize::from(is_write)];
-            lanes(part.mask)
-                .for_each(|lane| traffic[lane] = traffic[lane].saturating_add(elements));
+            for lane in lanes(part.mask) {
+                // One thread's bulk copy may have been spread across the lanes.
+                let is_spread = request.role == Role::Bulk && !has(self.mask, lane);
+                let own = &mut traffic[if is_spread { first(self.mask) } else { lane }];
+                *own = own.saturating_add(elements);
+            }
         }
         if request.role == Role::Bulk {
             return;

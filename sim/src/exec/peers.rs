@@ -84,7 +84,7 @@ impl Machine<'_, '_> {
     }
 
     /// The variable, if it is a peer's.
-    fn of_peer(&self, address: u64) -> Option<usize> {
+    pub fn of_peer(&self, address: u64) -> Option<usize> {
         self.context.variable_at(address).filter(|&it| self.context.rank_of(it) != self.block.rank)
     }
 

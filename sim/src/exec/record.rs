@@ -7,9 +7,10 @@ use super::access::{Part, Request, Role};
 use super::shorten::Watched;
 use super::warp::Warp;
 use super::{Flow, Machine, Stop};
-use crate::address::Target;
-use crate::lanes::{Mask, Row, each, has, lanes};
+use crate::address::{self, Target};
+use crate::lanes::{ALL, Mask, Row, each, has, lanes};
 use crate::program::Instruction;
+use crate::swizzle::CHUNK;
 use crate::{Allowance, Counters, Event, Memory, Pattern, Recording, Region};
 
 /// What a block's warps share of its recording.
@@ -21,12 +22,31 @@ pub struct BlockRecorder {
     pub steps: u64,
     full_steps: u64,
     openings: u32,
+    /// By their addresses, and how many phases they have had between them.
+    barriers: FxHashMap<u64, Phases>,
+    phases: u32,
     /// The block's steps when a barrier last opened, which every warp sees alike.
     pub steps_at_barrier: u64,
 }
 
+/// The numbers of an `mbarrier`'s phase in hand, which has this parity, and of the one before it.
+#[derive(Clone, Copy)]
+struct Phases {
+    parity: u32,
+    current: u32,
+    last: Option<u32>,
+}
+
+/// A test of an `mbarrier` that failed, and the warp's events and steps at that time.
+struct Refusal {
+    operation: u32,
+    events: usize,
+    steps: u64,
+}
+
 pub struct WarpRecorder {
     events: Vec<Event>,
+    refusal: Option<Refusal>,
     pub steps: u64,
     pub weight: u64,
     /// Since the weight last changed.
@@ -40,11 +60,18 @@ pub struct WarpRecorder {
 impl Default for WarpRecorder {
     fn default() -> Self {
         let (events, counters, loops, gaps) = Default::default();
-        Self { events, steps: 0, weight: 1, counters, loops, gaps }
+        Self { events, refusal: None, steps: 0, weight: 1, counters, loops, gaps }
     }
 }
 
 impl WarpRecorder {
+    /// The lanes of one instruction may each bring the same event.
+    fn add_once(&mut self, event: Event) {
+        if self.events.last() != Some(&event) {
+            self.events.push(event);
+        }
+    }
+
     /// Adds what was counted at the old weight to `total`.
     pub fn reweigh(&mut self, weight: u64, total: &mut Counters) {
         for (line, counts) in std::mem::take(&mut self.counters.by_line) {
@@ -58,7 +85,7 @@ impl WarpRecorder {
 
 impl BlockRecorder {
     pub fn new(allowance: Allowance) -> Self {
-        let (patterns, spreads) = Default::default();
+        let (patterns, spreads, barriers) = Default::default();
         Self {
             allowance,
             patterns,
@@ -66,6 +93,8 @@ impl BlockRecorder {
             steps: 0,
             full_steps: 0,
             openings: 0,
+            barriers,
+            phases: 0,
             steps_at_barrier: 0,
         }
     }
@@ -87,6 +116,16 @@ impl BlockRecorder {
             steps: self.steps,
             full_steps: self.full_steps,
         }
+    }
+
+    fn phases_of(&mut self, barrier: u64, parity: u32) -> Phases {
+        let known = self.barriers.get(&barrier).copied();
+        known.filter(|known| known.parity == parity).unwrap_or_else(|| {
+            let new = Phases { parity, current: self.phases, last: known.map(|it| it.current) };
+            self.barriers.insert(barrier, new);
+            self.phases += 1;
+            new
+        })
     }
 
     fn spend(&mut self, warp: &mut WarpRecorder, steps: u64) {
@@ -118,9 +157,58 @@ impl Machine<'_, '_> {
 
     pub fn record_barrier(&mut self) {
         let Some((block, warp)) = self.recorders() else { return };
-        // The lanes of a warp that has diverged pass one by one.
-        if warp.events.last() != Some(&Event::Barrier(block.openings)) {
-            warp.events.push(Event::Barrier(block.openings));
+        warp.add_once(Event::Barrier(block.openings));
+    }
+
+    fn operation(&self) -> u32 {
+        self.context.program.code[self.pc as usize].operation
+    }
+
+    pub fn record_set_up(&mut self, barrier: u64) {
+        let Some((block, _)) = self.recorders() else { return };
+        block.barriers.remove(&barrier);
+        block.phases_of(barrier, 0);
+    }
+
+    /// `parity` is the barrier's, before the change.
+    pub fn record_arrival(&mut self, barrier: u64, parity: u32) {
+        let operation = self.operation();
+        let Some((block, warp)) = self.recorders() else { return };
+        warp.add_once(Event::Phase { operation, phase: block.phases_of(barrier, parity).current });
+    }
+
+    /// How often a warp tries depends on the order of this run, so only its last try is kept.
+    pub fn record_test(&mut self, barrier: u64, parity: u32, has_passed: bool) {
+        let operation = self.operation();
+        let Some((block, warp)) = self.recorders() else { return };
+        if let Some(earlier) = warp.refusal.take().filter(|it| it.operation == operation)
+            && warp.events[earlier.events..].iter().all(|it| matches!(it, Event::Enter { .. }))
+        {
+            let spent = warp.steps - std::mem::replace(&mut warp.steps, earlier.steps);
+            block.steps -= spent;
+            block.full_steps = block.full_steps.saturating_sub(spent * warp.weight);
+            warp.events.truncate(earlier.events);
+        }
+        if !has_passed {
+            warp.refusal =
+                Some(Refusal { operation, events: warp.events.len(), steps: warp.steps });
+        } else if let Some(phase) = block.phases_of(barrier, parity).last {
+            warp.add_once(Event::Phase { operation, phase });
+        }
+    }
+
+    /// A bulk or tensor copy's runs of global memory, as requests for 32 chunks at a time.
+    pub fn record_runs(&mut self, runs: &[(u64, u32)]) {
+        let Some(&(start, _)) = runs.first().filter(|_| self.is_recording) else { return };
+        let (target @ Target::Global(_), bits) = self.global.resolve(start) else { return };
+        let chunks = runs.iter().flat_map(|&(start, bytes)| {
+            let first = address::offset(start, bits) as u32;
+            (first..first.saturating_add(bytes)).step_by(CHUNK as usize)
+        });
+        let offsets = Vec::from_iter(chunks);
+        for offsets in offsets.chunks(32) {
+            let row = each(|lane| offsets.get(lane).copied().unwrap_or(0));
+            self.record_access(target, &row, ALL >> (32 - offsets.len()), CHUNK);
         }
     }
 
@@ -142,7 +230,7 @@ impl Machine<'_, '_> {
             Target::Local(_) => Memory::Local,
             Target::Nowhere => return,
         };
-        let operation = self.context.program.code[self.pc as usize].operation;
+        let operation = self.operation();
         let least = lanes(mask).map(|lane| offsets[lane]).min();
         let (Some((block, warp)), Some(least)) = (self.recorders(), least) else { return };
         let line = least / Pattern::LINE_BYTES;

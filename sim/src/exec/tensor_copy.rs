@@ -73,12 +73,16 @@ impl Machine<'_, '_> {
                 runs.push((start.wrapping_add(inside.start.into()), inside.len() as u32));
             }
         }
-        if is_load && !self.minds_who_loads(&tiles) {
-            self.load_across_lanes(&mut all, tiles.element, &shifts, data)?;
+        if is_load && !self.minds_who_loads(tiles.address) {
+            let whole = all.extract_if(.., |it| it.global.is_some() && it.bytes == CHUNK);
+            let ends =
+                Vec::from_iter(whole.filter_map(|piece| Some([piece.global?, piece.shared])));
+            self.load_across_lanes(&ends, tiles.element, &shifts, data)?;
         }
         for piece in &all {
             self.move_piece(piece, &tiles, &copy.way, &shifts, data)?;
         }
+        self.record_runs(&runs);
         self.count_tensor_copy(&runs, bytes * shifts.len() as u32, is_load);
         if !is_load {
             self.check_source_fenced((tile, bytes), tiles.element);
@@ -137,26 +141,21 @@ impl Machine<'_, '_> {
         }
     }
 
-    /// Whether anything in this run would show which thread read the array.
-    fn minds_who_loads(&self, tiles: &Tiles) -> bool {
-        let Target::Global(region) = self.global.resolve(tiles.address).0 else { return true };
+    /// Whether anything in this run would show which thread read the array at this address.
+    pub fn minds_who_loads(&self, address: u64) -> bool {
+        let Target::Global(region) = self.global.resolve(address).0 else { return true };
         let can_race = self.global.regions.get(region).is_none_or(|region| region.is_tracked);
-        self.context.checks_cuda()
-            || (self.is_checking && can_race)
-            || self.context.options.count
-            || self.block.trace.is_some()
+        self.context.checks_cuda() || (self.is_checking && can_race) || self.block.trace.is_some()
     }
 
-    /// Takes the whole chunks out of `pieces`, and moves them 32 at a time, which is much quicker.
-    fn load_across_lanes(
+    /// Moves chunks 32 at a time, which is much quicker. `ends` has the source and target of each.
+    pub fn load_across_lanes(
         &mut self,
-        pieces: &mut Vec<Piece>,
+        ends: &[[u64; 2]],
         element: Type,
         shifts: &[u64],
         data: &mut Data,
     ) -> Flow {
-        let whole = pieces.extract_if(.., |piece| piece.global.is_some() && piece.bytes == CHUNK);
-        let ends = Vec::from_iter(whole.filter_map(|piece| Some([piece.global?, piece.shared])));
         for ends in ends.chunks(32) {
             let [source, target] =
                 [(0, Kind::READ), (1, Kind::WRITE)].map(|(side, kind)| Request {

@@ -35,6 +35,14 @@ impl Machine<'_, '_> {
     }
 
     fn start_product(&mut self, product: &Product) -> Flow {
+        if self.context.options.count {
+            let depth = 32 / product.factors[0].1.bytes();
+            self.counts().flops_tensor += (2 * WARP_ROWS * product.columns * depth) as u64;
+        }
+        // As with the turns that it skips, a recording does without the values.
+        if self.is_recording {
+            return Ok(());
+        }
         let Product { sum, negates, saturates, .. } = *product;
         let mut spoilt = None;
         let factors =
@@ -56,10 +64,6 @@ impl Machine<'_, '_> {
             self.set_tainted(to, values, taint);
         }
         self.put_sums_in_flight(&product.sum_registers);
-        if self.context.options.count {
-            let depth = 32 / factors[0].element.bytes();
-            self.counts().flops_tensor += (2 * WARP_ROWS * product.columns * depth) as u64;
-        }
         Ok(())
     }
 

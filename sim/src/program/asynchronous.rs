@@ -93,3 +93,14 @@ pub enum Async {
         done: Slot,
     },
 }
+
+impl Async {
+    pub fn uses_a_barrier(&self) -> bool {
+        match self {
+            Self::BulkCopy { barrier, .. } => barrier.is_some(),
+            Self::TensorCopy(copy) => matches!(copy.way, Way::Load { .. }),
+            Self::Copy { .. } | Self::ProxyFence | Self::Commit(_) | Self::Wait { .. } => false,
+            _ => true,
+        }
+    }
+}

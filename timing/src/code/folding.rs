@@ -10,6 +10,7 @@ pub struct Facts<'a> {
     /// For each operation: it becomes part of the one that uses its result, or it takes one in.
     is_folded: Vec<bool>,
     has_absorbed: Vec<bool>,
+    is_in_a_loop: Vec<bool>,
     /// For each register.
     is_loaded: Vec<bool>,
     zero_bits: Vec<u32>,
@@ -44,7 +45,17 @@ impl<'a> Facts<'a> {
             matches!(operation.name(), "ld" | "atom") && !operation.has(&["param"])
         };
         let (is_loaded, zero_bits) = (code.following_from(is_data), zero_bits(code));
-        Self { code, is_folded, has_absorbed, is_loaded, zero_bits }
+        let mut is_in_a_loop = vec![false; code.operations.len()];
+        for (end, operation) in code.operations.iter().enumerate() {
+            if let Some(start) = operation.target.filter(|&start| start as usize <= end) {
+                is_in_a_loop[start as usize..end].fill(true);
+            }
+        }
+        Self { code, is_folded, has_absorbed, is_in_a_loop, is_loaded, zero_bits }
+    }
+
+    pub fn is_in_a_loop(&self, operation: u32) -> bool {
+        self.is_in_a_loop[operation as usize]
     }
 
     pub fn is_folded(&self, operation: u32) -> bool {
@@ -77,7 +88,8 @@ pub fn is_float(operation: &Operation) -> bool {
 fn absorbs(later: &Operation, earlier: &Operation, uses: usize) -> bool {
     let are_integer = !is_float(later) && !is_float(earlier);
     match (earlier.name(), later.name()) {
-        ("mul" | "shl", "add") if are_integer => uses == 1 || !earlier.has(&["lo", "hi"]),
+        ("mul", "add") if earlier.has(&["hi", "s64", "u64"]) => false,
+        ("mul" | "shl", "add") if are_integer => uses == 1 || !earlier.has(&["lo"]),
         ("add" | "sub", "add" | "sub") => are_integer && uses == 1,
         ("and" | "or" | "xor" | "not", "and" | "or" | "xor") => uses == 1,
         ("and", "setp") => uses == 1 && later.sources.contains(&Value::Integer(0)),

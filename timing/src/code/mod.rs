@@ -17,6 +17,8 @@ use crate::prediction::{Cause, Unknown};
 
 /// The assembler turns a branch over this many operations into predicates.
 const PREDICATED_OPERATIONS: u32 = 12;
+/// What such a branch skips is still issued, if it comes to no more than this many instructions.
+const PREDICATED_INSTRUCTIONS: f64 = 7.0;
 /// It unrolls a counted loop of up to this many instructions, four times.
 const UNROLLED_INSTRUCTIONS: usize = 24;
 pub const UNROLLED_TURNS: usize = 4;
@@ -40,14 +42,56 @@ pub enum Kind {
     /// A register on its way to or from local memory, which the PTX doesn't show.
     Spill,
     Shuffle,
-    Branch,
+    /// Its predicate is false in every lane. An access takes a pass through the L1 all the same.
+    Idle {
+        count: f64,
+        is_access: bool,
+    },
+    /// Where lanes may part and meet again, two more instructions gather them.
+    Branch {
+        gathers: bool,
+    },
+    /// The branch round the slow path of a division or a root, which always gathers.
+    Bypass(Cause),
     Barrier,
     Fence {
         whole_device: bool,
     },
-    /// These two end a group of `cp.async` copies, and wait until so many groups are pending.
-    Commit,
-    Wait(usize),
+    /// A warp's quarter of a `wgmma`: its cycles on the tensor core, and its passes through the banks.
+    Product {
+        cycles: f64,
+        passes: f64,
+    },
+    /// These two end a group, and wait until so many groups are pending.
+    Commit(Series),
+    Wait(Series, usize),
+    /// Changes an `mbarrier`, at once or when the thread's `cp.async` copies have landed.
+    Arrive {
+        after_copies: bool,
+    },
+    /// Waits for an `mbarrier`'s phase.
+    Poll,
+}
+
+/// What a thread starts, and waits for later in groups.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Series {
+    Copies,
+    BulkCopies,
+    Products,
+}
+
+impl Kind {
+    /// The assembler moves nothing from one side of it to the other.
+    fn is_boundary(self) -> bool {
+        matches!(
+            self,
+            Self::Bypass(_)
+                | Self::Poll
+                | Self::Commit(Series::Products)
+                | Self::Wait(Series::Products, _)
+        )
+    }
 }
 
 /// One or more instructions for one of a scheduler's pipes.
@@ -82,6 +126,8 @@ pub struct Access {
     /// It keeps its place among other accesses.
     pub is_ordered: bool,
     pub skips_l1: bool,
+    /// The TMA makes it, and the warp goes on at once.
+    pub is_bulk: bool,
     /// Its address follows from a value that was loaded.
     pub is_indirect: bool,
     /// Each lane's bytes, where neighbouring accesses were merged into this one.
@@ -92,7 +138,7 @@ pub struct Access {
 pub enum Action {
     Load,
     Store,
-    /// `cp.async`
+    /// From global to shared memory.
     Copy,
     Atomic(Atomic),
 }
@@ -181,6 +227,25 @@ impl<'a> Lowered<'a> {
             && !self.is_loop_head[next]
             && last.target.is_none_or(|target| target as usize > at)
             && !matches!(last.name(), "bar" | "barrier" | "call")
+    }
+
+    /// What is issued to no effect between two segments that are joined.
+    fn idle_between(&self, first: u32, second: u32) -> Vec<Instruction> {
+        let skipped = (first + 1..second).flat_map(|at| &self.instructions[at as usize]);
+        let (mut idle, mut total) = (Vec::new(), 0.0);
+        for instruction in skipped {
+            let (count, is_access) = match instruction.kind {
+                Kind::Folded | Kind::Branch { .. } => continue,
+                Kind::Arithmetic(arithmetic) => (arithmetic.count, false),
+                Kind::Memory(_) => (1.0, true),
+                _ => return Vec::new(),
+            };
+            let (results, sources) = Default::default();
+            let kind = Kind::Idle { count, is_access };
+            idle.push(Instruction { kind, results, sources, ..*instruction });
+            total += count;
+        }
+        if total > PREDICATED_INSTRUCTIONS { Vec::new() } else { idle }
     }
 
     /// Whether the segment is a whole loop, which the assembler unrolls.

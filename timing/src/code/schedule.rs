@@ -14,7 +14,7 @@ const STORES_COMPARED: usize = 16;
 /// A run of segments, in the order in which a warp issues their instructions.
 pub struct Plan {
     pub instructions: Vec<Instruction>,
-    /// The place of each access, by its segment's place in the run and its operation.
+    /// The place of each access or use of an `mbarrier`, by its segment's place in the run and its operation.
     pub accesses: FxHashMap<(usize, u32), u32>,
     /// Values that live only within the plan have registers of their own, below this one.
     pub registers: u32,
@@ -33,9 +33,10 @@ impl Lowered<'_> {
         let mut nodes = self.nodes(segments);
         let registers = rename(&mut nodes, self.code.registers);
         self.keep_memory_order(&mut nodes);
+        keep_boundaries(&mut nodes);
         let (mut instructions, mut accesses) = (Vec::new(), FxHashMap::default());
         for Node { part, instruction, .. } in self.order(&nodes).into_iter().map(|at| &nodes[at]) {
-            if matches!(instruction.kind, Kind::Memory(_)) {
+            if matches!(instruction.kind, Kind::Memory(_) | Kind::Arrive { .. } | Kind::Poll) {
                 accesses.insert((*part, instruction.operation), instructions.len() as u32);
             }
             if instruction.kind != Kind::Folded || !instruction.sources.is_empty() {
@@ -51,6 +52,8 @@ impl Lowered<'_> {
         for (part, &segment) in segments.iter().enumerate() {
             let next = segments.get(part + 1);
             let closing = self.last_of(segment).1.guard;
+            let node =
+                |instruction| Node { part, instruction, inputs: Vec::new(), after: Vec::new() };
             for instruction in &self.instructions[segment as usize] {
                 let operation = &self.code.operations[instruction.operation as usize];
                 let is_counting = next == Some(&segment)
@@ -58,13 +61,15 @@ impl Lowered<'_> {
                         || operation.name() == "add"
                             && matches!(operation.sources[..], [_, Value::Integer(_)]));
                 let kind = match instruction.kind {
-                    Kind::Branch if next.is_some() => continue,
+                    Kind::Branch { .. } if next.is_some() => continue,
                     Kind::Arithmetic(_) if is_counting => Kind::Folded,
                     kind => kind,
                 };
                 let instruction = Instruction { kind, ..instruction.clone() };
-                nodes.push(Node { part, instruction, inputs: Vec::new(), after: Vec::new() });
+                nodes.push(node(instruction));
             }
+            let idle = next.into_iter().flat_map(|&next| self.idle_between(segment, next));
+            nodes.extend(idle.map(node));
         }
         nodes
     }
@@ -93,13 +98,17 @@ impl Lowered<'_> {
                         stores.push(at);
                     }
                 }
-                Kind::Fence { .. } | Kind::Commit | Kind::Wait(_) => {
+                Kind::Fence { .. }
+                | Kind::Product { .. }
+                | Kind::Commit(_)
+                | Kind::Wait(..)
+                | Kind::Arrive { .. } => {
                     after.extend(fence.replace(at));
                     for (stores, loads) in std::mem::take(&mut spaces) {
                         after.extend(stores.last().copied().into_iter().chain(loads));
                     }
                 }
-                Kind::Branch | Kind::Barrier if at + 1 == nodes.len() => after.extend(0..at),
+                Kind::Branch { .. } | Kind::Barrier if at + 1 == nodes.len() => after.extend(0..at),
                 _ => {}
             }
             nodes[at].after.extend(after);
@@ -185,6 +194,16 @@ impl Lowered<'_> {
             _ => self.load_latency(instruction).unwrap_or(0.0),
         };
         (cycles as u64).saturating_sub(1)
+    }
+}
+
+fn keep_boundaries(nodes: &mut [Node]) {
+    let mut last = None;
+    for (at, node) in nodes.iter_mut().enumerate() {
+        match node.instruction.kind.is_boundary() {
+            true => node.after.extend(last.replace(at).unwrap_or(0)..at),
+            false => node.after.extend(last),
+        }
     }
 }
 

@@ -6,7 +6,7 @@
 use warpbook_sim::{Operation, Value};
 
 use super::folding::{Facts, is_float};
-use super::{Access, Action, Arithmetic, Atomic, Kind, Pipe, Registers};
+use super::{Access, Action, Arithmetic, Atomic, Kind, Pipe, Registers, Series};
 use crate::card::{Card, SCHEDULERS};
 use crate::prediction::{Cause, Unknown};
 
@@ -15,6 +15,8 @@ const INTEGER_LANES: f64 = 64.0;
 const SPECIAL_LANES: f64 = 16.0;
 /// The multiply-adds of the largest `mma` on 16-bit values, into which a `wmma.mma` is cut.
 const MMA_PRODUCTS: f64 = 16.0 * 8.0 * 16.0;
+/// What the banks of shared memory give in a pass.
+const PASS_BYTES: f64 = 128.0;
 
 pub fn select(
     at: u32,
@@ -25,6 +27,11 @@ pub fn select(
     let operation = &facts.code.operations[at as usize];
     let uncovered = || Unknown::Instruction(operation.opcode.clone());
     let is_fixed = |(base, _): &(Value, i64)| base.register().is_none();
+    let series = match operation.name() {
+        "wgmma" => Series::Products,
+        _ if operation.has(&["bulk"]) => Series::BulkCopies,
+        _ => Series::Copies,
+    };
     let kind = match operation.name() {
         "tex" | "suld" | "sust" => return Err(uncovered()),
         _ if facts.is_folded(at) => Kind::Folded,
@@ -34,11 +41,22 @@ pub fn select(
         }
         // With no frame, the assembler has moved the array into registers.
         "ld" | "st" if operation.has(&["local"]) && registers.local_bytes == 0 => Kind::Folded,
-        "mbarrier" | "nanosleep" | "wgmma" => return Err(uncovered()),
-        "cp" if operation.has(&["bulk", "mbarrier"]) => return Err(uncovered()),
-        "cp" if operation.has(&["commit_group"]) => Kind::Commit,
-        "cp" if operation.has(&["wait_all"]) => return Ok(vec![Kind::Commit, Kind::Wait(0)]),
-        "cp" if let [Value::Integer(groups)] = operation.sources[..] => Kind::Wait(groups as usize),
+        // A wait on an `mbarrier` sleeps between its tries, and only the last of those is recorded.
+        "nanosleep" if facts.code.uses("mbarrier") => Kind::Folded,
+        "nanosleep" => return Err(uncovered()),
+        "mbarrier" if operation.has(&["try_wait", "test_wait"]) => Kind::Poll,
+        "mbarrier" => Kind::Arrive { after_copies: false },
+        "cp" if operation.has(&["arrive"]) => Kind::Arrive { after_copies: true },
+        _ if operation.has(&["commit_group"]) => Kind::Commit(series),
+        _ if operation.has(&["wait_all"]) => {
+            return Ok(vec![Kind::Commit(series), Kind::Wait(series, 0)]);
+        }
+        _ if operation.has(&["wait_group"]) => match operation.sources[..] {
+            [Value::Integer(groups)] => Kind::Wait(series, groups as usize),
+            _ => return Err(uncovered()),
+        },
+        "wgmma" if operation.has(&["fence"]) => Kind::Folded,
+        "wgmma" => product(operation, card).ok_or_else(uncovered)?,
         "mma" | "wmma" if operation.address.is_none() => {
             tensor(operation, card).ok_or_else(uncovered)?
         }
@@ -47,19 +65,47 @@ pub fn select(
         "bar" if operation.has(&["warp"]) => Kind::Folded,
         "bar" | "barrier" => Kind::Barrier,
         "membar" | "fence" => Kind::Fence { whole_device: operation.has(&["gl", "gpu", "sys"]) },
-        "bra" | "brx" | "call" | "ret" | "exit" | "trap" => Kind::Branch,
-        "shfl" | "match" | "redux" | "movmatrix" => Kind::Shuffle,
-        _ => {
-            let pieces = arithmetic(operation, facts.has_absorbed(at));
-            let kinds = pieces.iter().map(|&(pipe, count)| piece(operation, pipe, count, card));
-            return Ok(if pieces.is_empty() { vec![Kind::Folded] } else { kinds.collect() });
+        "bra" | "brx" | "call" | "ret" | "exit" | "trap" => {
+            let goes_on = |target: u32| {
+                let next = facts.code.operations.get(target as usize);
+                target > at && next.is_some_and(|next| next.name() != "ret")
+            };
+            Kind::Branch {
+                gathers: operation.guard.is_some() && operation.target.is_some_and(goes_on),
+            }
         }
+        "shfl" | "match" | "redux" | "movmatrix" => Kind::Shuffle,
+        _ => return Ok(computation(at, facts, card)),
     };
     Ok(vec![kind])
 }
 
+fn computation(at: u32, facts: &Facts, card: &Card) -> Vec<Kind> {
+    let operation = &facts.code.operations[at as usize];
+    let mut pieces = arithmetic(operation, facts.has_absorbed(at));
+    // Each half of an f64 literal takes a move, which the assembler lifts out of any loop.
+    if operation.has(&["f64"])
+        && operation.sources.contains(&Value::Fixed)
+        && !facts.is_in_a_loop(at)
+    {
+        pieces.insert(0, (Pipe::Either, 2));
+    }
+    let mut kinds =
+        Vec::from_iter(pieces.iter().map(|&(pipe, count)| piece(operation, pipe, count, card)));
+    if is_rounded_quotient_or_root(operation) {
+        kinds.push(Kind::Bypass(cause_of(operation)));
+    }
+    if kinds.is_empty() { vec![Kind::Folded] } else { kinds }
+}
+
+fn is_rounded_quotient_or_root(operation: &Operation) -> bool {
+    matches!(operation.name(), "div" | "rcp" | "sqrt") && operation.has(&["rn", "rz", "rm", "rp"])
+}
+
 fn access(operation: &Operation, facts: &Facts) -> Access {
+    let is_bulk = operation.has(&["bulk"]);
     let action = match operation.name() {
+        "cp" if is_bulk && !operation.has(&["mbarrier"]) => Action::Store,
         "cp" => Action::Copy,
         "atom" | "red" if is_float(operation) => Action::Atomic(Atomic::Float),
         "atom" | "red" => {
@@ -73,10 +119,11 @@ fn access(operation: &Operation, facts: &Facts) -> Access {
     let is_ordered = operation.has(&["volatile", "relaxed", "acquire", "release"]);
     Access {
         action,
-        is_shared: action != Action::Copy && operation.has(&["shared"]),
+        is_shared: operation.name() != "cp" && operation.has(&["shared"]),
         is_read_only: operation.has(&["nc", "const"]),
         is_ordered,
-        skips_l1: is_ordered || operation.has(&["cg", "cv"]),
+        skips_l1: is_ordered || is_bulk || operation.has(&["cg", "cv"]),
+        is_bulk,
         is_indirect: operation.address.as_ref().is_some_and(|(base, _)| facts.is_loaded(base)),
         merged_bytes: None,
     }
@@ -107,11 +154,9 @@ fn arithmetic(operation: &Operation, has_absorbed: bool) -> Vec<(Pipe, u32)> {
         "neg" | "abs" if is_float(operation) => vec![],
         "not" | "and" | "or" if has(&["pred"]) => vec![],
         "div" | "rcp" | "sqrt" | "rsqrt" if has(&["f64"]) && !has(&["ftz"]) => {
-            vec![(Special, 1), (F64, 8), (Either, 6)]
+            vec![(Special, 1), (F64, 8), (Either, 5)]
         }
-        "div" | "rcp" | "sqrt" if has(&["rn", "rz", "rm", "rp"]) => {
-            vec![(Special, 1), (F32, 5), (Either, 4)]
-        }
+        _ if is_rounded_quotient_or_root(operation) => vec![(Special, 1), (F32, 4), (Logic, 2)],
         "div" if is_float(operation) => [scaling, vec![(Special, 1), (F32, 1)]].concat(),
         "rcp" | "sqrt" | "rsqrt" | "ex2" | "lg2" => then(scaling, (Special, 1)),
         "sin" | "cos" => vec![(F32, 1), (Special, 1)],
@@ -130,8 +175,11 @@ fn arithmetic(operation: &Operation, has_absorbed: bool) -> Vec<(Pipe, u32)> {
         // An index is scaled and added to a pointer in one instruction.
         "add" if has_absorbed => vec![(Either, 1)],
         "add" | "sub" | "neg" | "shl" => vec![(Either, words)],
-        "mul" | "mad" if has(&["wide"]) || words == 1 => vec![(Multiply, 1)],
-        "mul" | "mad" => vec![(Multiply, 3)],
+        // The upper half of a product takes the multiplier a second time.
+        "mul" | "mad" if has(&["hi"]) && words == 2 => vec![(Multiply, 8), (Either, 8)],
+        "mul" | "mad" if has(&["hi", "wide"]) => vec![(Multiply, 2)],
+        "mul" | "mad" if words == 1 => vec![(Multiply, 1)],
+        "mul" | "mad" => vec![(Multiply, 4), (Either, 1)],
         _ => vec![(Logic, words)],
     }
 }
@@ -153,26 +201,29 @@ fn piece(operation: &Operation, pipe: Pipe, count: u32, card: &Card) -> Kind {
         Pipe::Either => (2.0 * INTEGER_LANES, latency.arithmetic),
         _ => (INTEGER_LANES, latency.arithmetic),
     };
-    let is_function = matches!(
-        operation.name(),
-        "div" | "rcp" | "sqrt" | "rsqrt" | "ex2" | "lg2" | "sin" | "cos" | "tanh"
-    );
-    let cause = match pipe {
-        _ if operation.has(&["f64"]) => Cause::F64,
-        _ if is_function && is_float(operation) => Cause::SpecialFunctions,
-        _ if is_float(operation) && operation.name() != "cvt" => Cause::F32,
-        _ => Cause::Integer,
-    };
-    let count = f64::from(count);
+    let (cause, count) = (cause_of(operation), f64::from(count));
     let cycles = count * (32.0 * SCHEDULERS as f64 / lanes).max(1.0);
     Kind::Arithmetic(Arithmetic { pipe, cause, count, cycles, latency: count * each })
 }
 
-fn tensor(operation: &Operation, card: &Card) -> Option<Kind> {
+fn cause_of(operation: &Operation) -> Cause {
+    match operation.name() {
+        _ if operation.has(&["f64"]) => Cause::F64,
+        _ if !is_float(operation) => Cause::Integer,
+        "div" | "rcp" | "sqrt" | "rsqrt" | "ex2" | "lg2" | "sin" | "cos" | "tanh" => {
+            Cause::SpecialFunctions
+        }
+        "cvt" => Cause::Integer,
+        _ => Cause::F32,
+    }
+}
+
+/// M, N and K, and the multiply-adds of that type that a multiprocessor can start in a cycle.
+fn shape_and_lanes(operation: &Operation, card: &Card) -> Option<([f64; 3], f64)> {
     let shape = operation.opcode.split('.').find_map(|part| {
         let (m, rest) = part.strip_prefix('m')?.split_once('n')?;
         let (n, k) = rest.split_once('k')?;
-        [m, n, k].iter().map(|side| side.parse::<f64>().ok()).product::<Option<f64>>()
+        Some([m.parse().ok()?, n.parse().ok()?, k.parse().ok()?])
     })?;
     let lanes = match () {
         () if operation.has(&["f64"]) => card.lanes.tensor_f64?,
@@ -181,6 +232,24 @@ fn tensor(operation: &Operation, card: &Card) -> Option<Kind> {
         () if operation.has(&["s4", "u4", "b1"]) => return None,
         () => card.lanes.tensor_f16,
     };
+    Some((shape, lanes))
+}
+
+/// A line of either factor is 32 bytes, and a warpgroup's four warps share one reading of B.
+fn product(operation: &Operation, card: &Card) -> Option<Kind> {
+    let ([m, n, k], lanes) = shape_and_lanes(operation, card)?;
+    // A is a descriptor, or four registers.
+    let is_a_shared = operation.sources.iter().filter_map(Value::register).count() < 4;
+    let lines = if is_a_shared { m + n } else { n };
+    Some(Kind::Product {
+        cycles: m * n * k / (lanes * card.generation.wgmma_useful_share?),
+        passes: 32.0 * lines / PASS_BYTES / SCHEDULERS as f64,
+    })
+}
+
+fn tensor(operation: &Operation, card: &Card) -> Option<Kind> {
+    let ([m, n, k], lanes) = shape_and_lanes(operation, card)?;
+    let shape = m * n * k;
     let cycles = shape * SCHEDULERS as f64 / (lanes * card.generation.mma_useful_share);
     Some(Kind::Arithmetic(Arithmetic {
         pipe: Pipe::Tensor,

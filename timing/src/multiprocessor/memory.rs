@@ -11,12 +11,12 @@ use crate::contention::{self, AtomicUnit};
 use crate::prediction::Cause;
 use crate::reuse::PIECE_BYTES;
 use crate::shape::{SECTOR_BYTES, Shape};
-use crate::stream::Issued;
+use crate::stream::Reach;
 
 /// What the link between a multiprocessor and the L2 carries in a cycle.
 const LINK_BYTES: f64 = 64.0;
-/// The L2 has a unit for atomics in each slice, and a slice serves this much in a cycle.
-const SLICE_BYTES: f64 = 32.0;
+/// A slice of the L2 reads up to this many sectors of one line in a cycle. Each has a unit for atomics.
+const SLICE_SECTORS: u32 = 2;
 /// A warp stalls while more than this many cycles of requests wait for the L1.
 const L1_QUEUE_CYCLES: f64 = 32.0;
 
@@ -69,6 +69,8 @@ pub struct MemorySystem<'a> {
     writing_cycles: f64,
     /// In cycles of this multiprocessor's share.
     sector_cycles: f64,
+    common_sector_cycles: f64,
+    written_sector_cycles: f64,
     write_cycles: f64,
     piece_cycles: f64,
 }
@@ -76,6 +78,9 @@ pub struct MemorySystem<'a> {
 impl<'a> MemorySystem<'a> {
     pub fn new(setting: &'a Setting<'a>) -> Self {
         let (card, sharers) = (setting.card, setting.grid.at_work());
+        let for_a_sector = |bytes_per_cycle: f64| {
+            f64::from(SECTOR_BYTES) / LINK_BYTES.min(bytes_per_cycle / sharers)
+        };
         Self {
             setting,
             l1: Queue::default(),
@@ -84,8 +89,9 @@ impl<'a> MemorySystem<'a> {
             caches: Caches::new(setting),
             atomics: FxHashMap::default(),
             writing_cycles: 0.0,
-            sector_cycles: f64::from(SECTOR_BYTES)
-                / LINK_BYTES.min(card.generation.l2_bytes_per_cycle / sharers),
+            sector_cycles: for_a_sector(card.generation.l2_bytes_per_cycle),
+            common_sector_cycles: for_a_sector(card.generation.l2_common_bytes_per_cycle),
+            written_sector_cycles: for_a_sector(card.generation.l2_written_bytes_per_cycle),
             write_cycles: (sharers / card.generation.l2_writes_per_cycle).max(1.0),
             piece_cycles: PIECE_BYTES * sharers / card.dram_bytes_per_cycle(),
         }
@@ -111,7 +117,7 @@ impl<'a> MemorySystem<'a> {
     pub fn request(
         &mut self,
         now: f64,
-        (request, access): (&Issued, &Access),
+        (request, access): (&Reach, &Access),
         origin: Origin,
         tally: &mut Tally,
     ) -> Reply {
@@ -155,7 +161,7 @@ impl<'a> MemorySystem<'a> {
     fn local(
         &mut self,
         now: f64,
-        (request, access): (&Issued, &Access),
+        (request, access): (&Reach, &Access),
         origin: Origin,
         tally: &mut Tally,
     ) -> Reply {
@@ -171,7 +177,11 @@ impl<'a> MemorySystem<'a> {
             return reply;
         }
         let sectors = words.max(f64::from(bytes / shape.addresses.max(1)).max(4.0));
-        let cycles = tally.occupy(Unit::L2, Cause::LocalMemory, sectors * self.sector_cycles);
+        let each = match access.action {
+            Action::Load => self.sector_cycles,
+            _ => self.written_sector_cycles,
+        };
+        let cycles = tally.occupy(Unit::L2, Cause::LocalMemory, sectors * each);
         let start = self.l2.serve(now, cycles);
         let latency =
             tally.unless_lifted(Cause::LocalMemory, self.setting.card.generation.latency.l2);
@@ -193,11 +203,19 @@ impl<'a> MemorySystem<'a> {
     ) -> Reply {
         let figures = &self.setting.card.generation;
         let demand = self.demand(now, first, (shape, access), origin, tally);
-        // What arrives from the L2 takes its own passes through the banks.
-        let passes = shape.passes + f64::from(demand.sectors) / 4.0;
-        let wasted = (shape.passes - shape.fewest_passes) / passes;
-        let cycles = tally.occupy_partly(Unit::L1, [Cause::L1, Cause::Uncoalesced], passes, wasted);
-        let start = self.l1.serve(now, cycles);
+        // What arrives from the L2 takes its own passes through the banks, unless that is all there is.
+        let (passes, wasted) = match access.is_bulk
+            || access.action == Action::Copy && access.skips_l1
+        {
+            true => (shape.fewest_passes, 0.0),
+            false => {
+                (shape.passes + f64::from(demand.sectors) / 4.0, shape.passes - shape.fewest_passes)
+            }
+        };
+        let causes = [Cause::L1, Cause::Uncoalesced];
+        let cycles = tally.occupy_partly(Unit::L1, causes, passes, wasted / passes);
+        // The TMA's passes are spread among the warps', and hold none of them up.
+        let start = if access.is_bulk { now } else { self.l1.serve(now, cycles) };
         let mut sent = demand.served.max(start + cycles);
         if demand.l2_cycles > 0.0 {
             let (cause, wasted) = match access.action {
@@ -239,7 +257,7 @@ impl<'a> MemorySystem<'a> {
         demand.fetched.iter().for_each(|&key| self.caches.expect(key, ready));
         // Nothing waits for a store, so a full queue is all that holds a warp of stores back.
         let is_load = matches!(access.action, Action::Load | Action::Copy);
-        let backlog = if is_load { 0.0 } else { sent - figures.latency.dram };
+        let backlog = if is_load || access.is_bulk { 0.0 } else { sent - figures.latency.dram };
         let behind_others = (demand.arrival - sent).min(figures.latency.dram);
         Reply {
             ready: ready.max(demand.arrival),
@@ -260,6 +278,9 @@ impl<'a> MemorySystem<'a> {
         let Setting { card, grid, reuse, contention, .. } = self.setting;
         let latencies = card.generation.latency;
         let mut demand = Demand { latency: latencies.l1, ..Demand::default() };
+        let common = reuse.traffic.get(&(array, false)).map_or(0.0, |it| it.common_share);
+        let sector_cycles =
+            common * self.common_sector_cycles + (1.0 - common) * self.sector_cycles;
         for line in &shape.lines {
             let key = (array, first_line + line.number);
             let found = self.caches.touch(key, line, access, origin.epoch, tally.weight);
@@ -267,14 +288,17 @@ impl<'a> MemorySystem<'a> {
             if found.sectors == 0 {
                 continue;
             }
-            let cycles = f64::from(found.sectors) * self.sector_cycles;
+            let [read, written] = [
+                f64::from(found.sectors.next_multiple_of(SLICE_SECTORS)) * sector_cycles,
+                f64::from(found.sectors) * self.written_sector_cycles,
+            ];
             demand.l2_cycles += match access.action {
                 Action::Load | Action::Copy => {
                     demand.fetched.push(key);
                     demand.sectors += found.sectors;
-                    cycles
+                    read
                 }
-                Action::Store => cycles.max(self.write_cycles),
+                Action::Store => written.max(self.write_cycles),
                 Action::Atomic(_) => {
                     let own = contention::cycles(card, access, shape, line);
                     let unit = contention::unit_of(array, key.1);
@@ -285,9 +309,9 @@ impl<'a> MemorySystem<'a> {
                     };
                     let start = self.atomics.entry(unit).or_default().serve(now, shared);
                     demand.served = demand.served.max(start + shared);
-                    cycles.max(
-                        own * grid.at_work() * SLICE_BYTES / card.generation.l2_bytes_per_cycle,
-                    )
+                    let slices = card.generation.l2_bytes_per_cycle
+                        / f64::from(SLICE_SECTORS * SECTOR_BYTES);
+                    written.max(own * grid.at_work() / slices)
                 }
             };
             demand.pieces = [0, 1].map(|side| demand.pieces[side] + found.pieces[side]);

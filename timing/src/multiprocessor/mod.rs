@@ -4,6 +4,7 @@
 
 mod caches;
 mod memory;
+mod phases;
 mod tally;
 mod warp;
 
@@ -13,6 +14,7 @@ use std::collections::BinaryHeap;
 use rustc_hash::FxHashMap;
 
 use memory::MemorySystem;
+use phases::Phase;
 pub use tally::Cycles;
 use tally::{PIPES, Queue, Tally, Unit};
 use warp::{Pause, Running};
@@ -71,6 +73,8 @@ struct Multiprocessor<'a> {
     tally: Tally,
     schedulers: [Scheduler; SCHEDULERS],
     starter: Queue,
+    /// Of the block in each seat.
+    phases: Vec<Vec<Phase>>,
     /// Each warp that can go on, by the bits of the time at which it does.
     agenda: BinaryHeap<Reverse<(u64, usize)>>,
     issued: u64,
@@ -84,6 +88,7 @@ pub fn run(setting: &Setting, blocks: &[&Block], lifted: Option<Cause>) -> Run {
         tally: Tally::new(setting.source_lines, lifted),
         schedulers: Default::default(),
         starter: Queue::default(),
+        phases: vec![Vec::new(); grid.resident as usize],
         agenda: BinaryHeap::new(),
         issued: 0,
     };
@@ -102,6 +107,7 @@ pub fn run(setting: &Setting, blocks: &[&Block], lifted: Option<Cause>) -> Run {
         match machine.advance(&mut warps[at]) {
             Pause::Until(time) => machine.wake(at, time),
             Pause::AtBarrier(opening) => machine.arrive(seat, opening, &mut warps, at),
+            Pause::AtPhase => {}
             Pause::Ended => {
                 let warp = &warps[at];
                 seat.ends = [seat.ends[0].max(warp.now), seat.ends[1].max(warp.now + warp.skipped)];
@@ -172,6 +178,7 @@ impl<'a> Multiprocessor<'a> {
         let cycles = self.tally.occupy(Unit::BlockStarter, Cause::BlockStarts, cycles);
         let start = self.starter.serve(free, cycles);
         *seat = Seat { start, warps_left: warps.len(), ..Seat::default() };
+        self.phases[warps[0].seat] = block.arrivals.iter().map(|&it| Phase::new(it)).collect();
         for (running, stream) in warps.iter_mut().zip(&block.warps) {
             for opening in stream.visits.iter().filter_map(|visit| visit.barrier) {
                 seat.barriers.entry(opening).or_default().0 += 1;
