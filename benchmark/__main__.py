@@ -32,7 +32,9 @@ GROUPS = {
 parser = argparse.ArgumentParser(prog="python -m benchmark", allow_abbrev=False)
 parser.add_argument("groups", nargs="*", help=f"of {', '.join(GROUPS)}; the default is all")
 parser.add_argument(
-    "--record", action="store_true", help="keep the times of `course` and `patterns`, and `predictions`' plot"
+    "--record",
+    action="store_true",
+    help="keep the times of `course` and `patterns`, and `predictions`' plot",
 )
 chosen = parser.parse_args().groups or list(GROUPS)
 if unknown := set(chosen) - set(GROUPS):

@@ -4,6 +4,7 @@ import itertools
 import json
 import re
 import statistics
+import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +17,6 @@ import numpy as np
 from course import recorded
 from course.lesson import Lesson, lessons
 
-from .card import data_sheet
 from .client import Notebook
 from .row import Row
 
@@ -89,8 +89,12 @@ def single_launches(notebook: Notebook, card: str, runs: int = 1) -> Iterator[La
 
 def of_lesson(lesson: Lesson) -> Iterator[Launch]:
     recordings = json.loads(recorded.FILE.read_text())
-    for name in (name for name in lesson.card_cells if recordings[name].get("rows")):
-        with Notebook("warpbook", WARPBOOK_DEVICE="sim") as notebook:
+    for name in lesson.card_cells:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            Notebook("warpbook", WARPBOOK_DEVICE="sim") as notebook,
+        ):
+            notebook.run(f"%cd {folder}")
             for kind, text in lesson.cells[: lesson.card_cells[name] + 1]:
                 if kind == "code" and not text.startswith(("%%quiz", "%%exercise")):
                     notebook.run(LEFT_OUT.sub("", text))
@@ -113,7 +117,9 @@ def benches_of(notebook: Notebook, file: Path, runs: int = 1) -> Iterator[tuple[
         yield from ((own, waits[-1] / len(results)) for own in results)
 
 
-def of_families(notebook: Notebook, card: str, files: list[Path], runs: int = 1) -> Iterator[Launch]:
+def of_families(
+    notebook: Notebook, card: str, files: list[Path], runs: int = 1
+) -> Iterator[Launch]:
     notebook.run(f"%device {card}")
     times = json.loads(FAMILY_TIMES.read_text())[card]
     for file in files:
@@ -168,7 +174,7 @@ def against_the_card(is_recording: bool) -> Iterator[Row]:
     launches: dict[Path, list[Launch]] = {}
     with Notebook("warpbook", WARPBOOK_DEVICE="gpu") as notebook:
         notebook.run("%device")
-        card = data_sheet(notebook.result("device")["name"])["short"]
+        card = notebook.result("device")["data_sheet"]["short"]
         for file in PATTERNS + UNSEEN:
             results = (own for own, _ in benches_of(notebook, file))
             launches[file] = [Launch.of_bench(own, file.stem, own["median_us"]) for own in results]

@@ -159,9 +159,10 @@ int main() {
         cudaDeviceSynchronize();
         printf("%d %d, ", error, counts[32 * blocks - 1]);
     };
-    run(4), run(3), run(16);
     int largest[2], active;
+    run(4);
     cudaOccupancyMaxPotentialClusterSize(largest, histogram, &config);
+    run(3), run(16);
     cudaFuncSetAttribute(histogram, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
     run(16);
     cudaOccupancyMaxPotentialClusterSize(largest + 1, histogram, &config);
@@ -210,7 +211,7 @@ GEMM = """
 %let x_map, w_map = tensor_map(X, (128, 64), swizzle=128), tensor_map(W, (128, 64), swizzle=128)
 %let y_map = tensor_map(Y, (16, 64), swizzle=128)
 """
-GEMM_LAUNCH = "hopper_gemm<<<4, 288, 229440, cluster=2>>>(x_map, w_map, y_map, n)"
+GEMM_LAUNCH = "hopper_gemm<2><<<4, 288, 229440, cluster=2>>>(x_map, w_map, y_map, n)"
 
 
 @pytest.fixture(scope="module")
@@ -218,7 +219,7 @@ def gemm(kernel, tmp_path_factory):
     kernel.ok(f"%cd {tmp_path_factory.mktemp('lesson')}")
     for header in "bulk.cuh", "hopper.cuh":
         kernel.ok(of_lesson(f"%%writefile {header}"))
-    return re.sub(r"BAND = \d+", "BAND = 2", of_lesson("hopper_gemm(")) + GEMM
+    return of_lesson("hopper_gemm(") + GEMM
 
 
 @pytest.mark.device

@@ -132,3 +132,24 @@ def test_grade_gives_the_marks_that_students_saw(tmp_path):
     students = {"fast": [SLOW, own(RIGHT), TESTS], "strided": [slower, own(STRIDED), TESTS]}
     rows = grade(tmp_path, students, source=[SLOW, solution, TESTS])
     assert [float(rows[name]["fast"]) for name in students] == [3, 0]
+
+
+@pytest.mark.gpu
+@pytest.mark.alone
+def test_a_card_gives_the_same_marks_and_measures_only_what_has_no_prediction(start_kernel):
+    kernel = start_kernel(env={"WARPBOOK_DEVICE": "gpu"})
+    assert [attempt(kernel, body)[0]["earned"] for body in (RIGHT, STRIDED, "")] == [3, 0, 0]
+    retrying = " while (atomicCAS((int*)y + i, -1, 0) == -1) {}"
+    tests = TESTS.replace(">= 2", ">= 1.5")
+    marks = [attempt(kernel, body + retrying, tests) for body in (RIGHT, STRIDED)]
+    assert [item["earned"] for item, _ in marks] == [3, 0], marks
+    assert "over budget" in marks[1][1]
+
+
+@pytest.mark.gpu
+def test_on_a_card_a_prediction_stands_beside_the_measurement(start_kernel):
+    kernel = start_kernel(env={"WARPBOOK_DEVICE": "gpu"})
+    kernel.ok(f"{SLOW}\n%array x: f32[1024, 1024] = 1\n%array y: f32[1024, 1024]")
+    result = kernel.ok("%bench slow<<<(32, 128), (32, 8)>>>(x, y, 1024) --predict")
+    (bench,) = result.results("bench")
+    assert bench["median_us"] > 0 and bench["predicted_us"] > 0 and "redicted" in result.text

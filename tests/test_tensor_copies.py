@@ -48,7 +48,8 @@ def unswizzled(raw, like, tile, swizzle):
     chunks ^= chunks // 8 % max(swizzle // 16, 1)
     return raw.reshape(-1, 4)[chunks].reshape(-1).view(like.dtype).reshape(tile)
 """
-# The type, the shape, the tile, its corner, and the swizzle. Each row has three spare elements.
+# The type, the shape, the tile, its corner, and the swizzle. Three more elements bring
+# each row to a multiple of 16 bytes.
 TILES = [
     ("u8", (77,), (64,), (32,), 0),
     ("f16", (9, 125), (8, 64), (3, 64), 128),
@@ -101,17 +102,16 @@ def test_a_load_brings_its_tile_with_zeros_outside_the_array(kernel, case):
     ],
     ids=str,
 )
-def test_a_store_or_a_reduction_changes_only_what_is_within_the_array(kernel, name, case):
+def test_a_store_or_a_reduction_stops_at_the_end_of_each_rows_last_16_bytes(kernel, name, case):
     *_, tile, corner, swizzle = case
     combined = {"store": "new", "add": "old + new", "min": "np.minimum(old, new)"}
     kernel.ok(cell_for(name, *case))
     kernel.ok(
         f"""%%python
-padded = margins(before[..., :-3])
+padded = margins(before)
 old, new = window(padded, {corner}, {tile}), unswizzled(raw, x, {tile}, {swizzle})
 old[...] = {combined.get(name, "old ^ new")}
-before[..., :-3] = within(padded)
-assert np.array_equal(whole, before)"""
+assert np.array_equal(whole, within(padded))"""
     )
 
 

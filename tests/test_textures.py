@@ -40,6 +40,7 @@ MISTAKES = [
     (STREAM + "put<<<1, 1, 0, own>>>(s, 0); fill();", "`cudaArray`"),
     (BYTES + REMAKE + "run();", "fetched floats from a texture that gives integers"),
     (BYTES + "how.filterMode = cudaFilterModeLinear;" + REMAKE, "asked to interpolate"),
+    ("how.readMode = cudaReadModeNormalizedFloat;" + REMAKE, "asked to normalise"),
     (LINEAR % 64 + "run();", "float coordinates to a texture over linear memory"),
     (LINEAR % 68, "68 bytes, which runs past the end"),
     (

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Dim3, Geometry};
+use warpbook_timing as timing;
+
+use crate::{Dim3, Geometry, Model};
 
 pub(crate) const MAX_THREADS_PER_BLOCK: u64 = 1024;
 const MAX_BLOCK: [u64; 3] = [1024, 1024, 64];
@@ -27,12 +29,28 @@ pub struct Card {
     /// The newest CUDA that the driver runs, as (major, minor).
     pub driver_cuda: (u32, u32),
     pub uuid: String,
+    /// The text of a file of measurements, which predictions use in place of ours.
+    pub figures: Option<String>,
 }
 
 impl Card {
     /// Whether it is only a description, and no card of this machine.
     pub fn is_reference(&self) -> bool {
         self.uuid.is_empty()
+    }
+
+    pub fn for_timing(&self) -> Option<timing::Card> {
+        let ours = Model::find(&self.name)?.for_timing()?;
+        let Some(text) = &self.figures else { return Some(ours) };
+        let generation = timing::Generation::read(text).ok()?;
+        Some(timing::Card { generation, is_checked: false, ..ours })
+    }
+
+    /// The card that a file of measurements was made on.
+    pub fn measured(text: String) -> Result<Self, String> {
+        let name = timing::Generation::read(&text)?.measured_on.ok_or("it names no card")?;
+        let model = Model::find(&name).ok_or(format!("there is no data sheet for the {name}"))?;
+        Ok(Self { figures: Some(text), ..model.card() })
     }
 
     /// From Hopper on, the `a` target adds the instructions that only this very chip has.

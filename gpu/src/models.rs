@@ -2,13 +2,13 @@
 
 use std::sync::LazyLock;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use warpbook_timing as timing;
 
 use crate::Card;
 use crate::roofs::{Roofs, Unit};
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Model {
     pub short: String,
     name: String,
@@ -16,6 +16,10 @@ pub struct Model {
     multiprocessors: u32,
     memory_gib: u64,
     l2_mib: u64,
+    /// Each part of the L2 keeps a copy of what its own multiprocessors read.
+    l2_parts: u64,
+    /// The L1 and shared memory together.
+    l1_kib: u64,
     block_shared_kib: u64,
     /// These three are of one multiprocessor.
     shared_kib: u64,
@@ -80,6 +84,7 @@ impl Model {
             resident_blocks: self.resident_blocks,
             driver_cuda: (13, 0),
             uuid: String::new(),
+            figures: None,
         }
     }
 
@@ -93,7 +98,8 @@ impl Model {
             name: self.name.clone(),
             multiprocessors: self.multiprocessors.into(),
             mhz: self.mhz.into(),
-            l2_bytes: (self.l2_mib << 20) as f64,
+            l1_bytes: (self.l1_kib << 10) as f64,
+            useful_l2_bytes: ((self.l2_mib << 20) / self.l2_parts) as f64,
             dram_bytes_per_s: self.gb_per_s * 1e9,
             lanes: timing::Lanes {
                 f32: lanes(self.f32_tflops),

@@ -7,6 +7,8 @@ pub(crate) const SCHEDULERS: usize = 4;
 /// of the recorded launches; `docs/predicting.md` says how many. For any other it is a guess.
 const CHECKED_RANGE: f64 = 1.4;
 const UNCHECKED_RANGE: f64 = 1.8;
+/// Every figure lies well within this, in its own unit.
+const FIGURES: std::ops::Range<f64> = 0.01..1e6;
 const FILES: [(&str, &str); 5] = [
     ("turing", include_str!("../cards/turing.toml")),
     ("ampere", include_str!("../cards/ampere.toml")),
@@ -21,7 +23,10 @@ pub struct Card {
     pub name: String,
     pub multiprocessors: u64,
     pub mhz: f64,
-    pub l2_bytes: f64,
+    /// The L1 and shared memory together.
+    pub l1_bytes: f64,
+    /// Of the L2, what can hold different lines.
+    pub useful_l2_bytes: f64,
     pub dram_bytes_per_s: f64,
     pub lanes: Lanes,
     pub generation: Generation,
@@ -45,10 +50,9 @@ pub struct Lanes {
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Generation {
-    /// The L1 and shared memory together.
-    pub l1_kib: f64,
-    /// Of the data sheet's size or rate, the part that kernels can reach.
-    pub l2_useful_share: f64,
+    /// The card's name, where these were measured and not quoted.
+    pub measured_on: Option<String>,
+    /// Of the data sheet's rate, the part that kernels can reach.
     pub dram_useful_share: f64,
     pub mma_useful_share: f64,
     /// With real values on every multiprocessor, which lowers the clock.
@@ -101,7 +105,19 @@ pub struct Latencies {
 impl Generation {
     pub fn named(name: &str) -> Option<Self> {
         let (_, text) = FILES.iter().find(|file| file.0 == name)?;
-        Some(toml::from_str(text).expect("a test reads each"))
+        Some(Self::read(text).expect("a test reads each"))
+    }
+
+    pub fn read(text: &str) -> Result<Self, String> {
+        let table = text.parse::<toml::Table>().map_err(|error| error.message().to_owned())?;
+        let latencies = table.get("latency").and_then(toml::Value::as_table);
+        for (name, value) in table.iter().chain(latencies.into_iter().flatten()) {
+            let number = value.as_float().or(value.as_integer().map(|whole| whole as f64));
+            if number.is_some_and(|number| !FIGURES.contains(&number)) {
+                return Err(format!("{name} is {}, which no card has", number.unwrap_or_default()));
+            }
+        }
+        table.try_into().map_err(|error: toml::de::Error| error.message().to_owned())
     }
 }
 
@@ -128,10 +144,6 @@ impl Card {
 
     pub(crate) fn dram_bytes_per_cycle(&self) -> f64 {
         self.dram_bytes_per_s * self.generation.dram_useful_share / (self.mhz * 1e6)
-    }
-
-    pub(crate) fn useful_l2_bytes(&self) -> f64 {
-        self.l2_bytes * self.generation.l2_useful_share
     }
 }
 

@@ -118,7 +118,7 @@ pub fn predict(
     }));
     let tables = &builder.tables;
     let reuse =
-        Reuse::new((&sample, &blocks), tables, &grid, card.useful_l2_bytes(), manner.is_l2_cold);
+        Reuse::new((&sample, &blocks), tables, &grid, card.useful_l2_bytes, manner.is_l2_cold);
 
     let [fair, followed] = [&sample.fair, &sample.followed]
         .map(|numbers| Vec::from_iter(numbers.iter().map(|number| &blocks[number])));
@@ -170,6 +170,7 @@ pub fn predict(
         prediction: Prediction {
             card: card.name.clone(),
             is_checked: card.is_checked,
+            is_measured: card.generation.measured_on.as_ref() == Some(&card.name),
             us: rounded(us),
             low_us: rounded(us / range),
             high_us: rounded(us * range),

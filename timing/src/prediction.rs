@@ -7,6 +7,8 @@ pub struct Prediction {
     pub card: String,
     /// The model has been compared with that very card.
     pub is_checked: bool,
+    /// Its figures were measured on such a card.
+    pub is_measured: bool,
     pub us: f64,
     pub low_us: f64,
     pub high_us: f64,

@@ -61,6 +61,7 @@ fn read_card() -> std::result::Result<Card, DriverError> {
             .into(),
         driver_cuda: version()?,
         uuid: format!("{:032x}", u128::from_be_bytes(uuid)),
+        figures: None,
     })
 }
 

@@ -7,7 +7,7 @@ use warpbook_timing::{self as timing, Estimate, Extent, Failure, Manner, Predict
 use super::has_failed;
 use super::job::Job;
 use crate::cubin::Usage;
-use crate::{Card, Model, Resources};
+use crate::{Card, Resources};
 
 /// A launch of up to this many steps runs whole, with every check, in about a second.
 const WHOLE_STEPS: f64 = 1.5e6;
@@ -35,7 +35,7 @@ pub fn estimate(
     progress: &sim::Progress,
 ) -> Result<Estimate, Failure> {
     let undescribed = || Failure::Unknown(Unknown::Card(card.name.clone()));
-    let described = Model::find(&card.name).and_then(Model::for_timing).ok_or_else(undescribed)?;
+    let described = card.for_timing().ok_or_else(undescribed)?;
     let usage = usage.ok_or(Failure::Unknown(Unknown::Registers))?;
     let threads = launch.block.into_iter().map(u64::from).product();
     let Resources { needs, spilled_bytes, .. } =

@@ -5,6 +5,7 @@ use warpbook_gpu::{Card, Model};
 use warpbook_runtime::{Limits, Runtime, python_interpreter};
 
 use super::prelude::*;
+use crate::parts::files::from_home;
 use crate::views::units::{counted, size};
 use crate::views::{Block, Panel, Table, Tone};
 
@@ -31,6 +32,14 @@ fn read(line: &Invocation) -> Result<Parsed> {
     Ok(Arc::new(Device((!line.text.is_empty()).then(|| scan::unquote(line.text).into()))))
 }
 
+fn measured(file: &str) -> Result<Card> {
+    let text = std::fs::read_to_string(from_home(file)).map_err(|error| error.to_string());
+    text.and_then(Card::measured).map_err(|why| {
+        CellError::usage(format!("{file} can't be used: {why}"))
+            .with(["On a GPU, `python -m warpbook.measure FILE` writes such a file."])
+    })
+}
+
 impl Command for Device {
     fn run(&self, Parts { engine, .. }: &mut Parts, frontend: &mut dyn Frontend) -> Result<()> {
         if let Some(typed) = &self.0 {
@@ -39,9 +48,11 @@ impl Command for Device {
                 CellError::usage(format!("there is no card called {typed}"))
                     .with([format!("The cards are {known}. `default` undoes the choice.")])
             };
-            engine.runtime.chosen = (typed != "default")
-                .then(|| Model::find(typed).map(Model::card).ok_or_else(unknown))
-                .transpose()?;
+            engine.runtime.chosen = match typed.as_str() {
+                "default" => None,
+                file if file.to_lowercase().ends_with(".toml") => Some(measured(file)?),
+                name => Some(Model::find(name).ok_or_else(unknown)?.card()),
+            };
         }
         let chosen = engine.runtime.chosen_card()?;
         let card = engine.runtime.gpu.card()?.ok();
@@ -54,6 +65,7 @@ impl Command for Device {
             "device": if card.is_some() { "gpu" } else { "sim" },
             "name": card.as_ref().map(|card| &card.name),
             "chosen": chosen.name,
+            "data_sheet": Model::find(&chosen.name),
             "findings": findings,
         });
         let choice = (card.is_some() && chosen.is_reference()).then(|| {

@@ -95,7 +95,11 @@ pub fn range(prediction: &Prediction) -> String {
 
 /// `the NVIDIA H100 80GB HBM3`
 pub fn card(prediction: &Prediction) -> String {
-    let unchecked = if prediction.is_checked { "" } else { ", from published figures, unchecked" };
+    let unchecked = match (prediction.is_checked, prediction.is_measured) {
+        (true, _) => "",
+        (false, true) => ", from your file's figures, unchecked",
+        (false, false) => ", from published figures, unchecked",
+    };
     format!("the {}{unchecked}", prediction.card)
 }
 

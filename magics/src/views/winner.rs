@@ -78,6 +78,7 @@ mod tests {
         let prediction = Prediction {
             card: "H100".into(),
             is_checked: true,
+            is_measured: true,
             us,
             low_us: us / 1.4,
             high_us: us * 1.4,

@@ -19,6 +19,7 @@ pub enum Code {
     InvalidChannelDescriptor = 20,
     InvalidMemcpyDirection = 21,
     InvalidFilterSetting = 26,
+    InvalidNormSetting = 27,
     InvalidDeviceFunction = 98,
     InvalidDevice = 101,
     UnsupportedLimit = 215,

@@ -27,7 +27,14 @@ fn sampler_of(description: &[u8], texel: Texel, is_flat: bool) -> Outcome<Sample
     }
     let is_float = texel.channel == Channel::Float;
     let (interpolates, scales_coordinates) = (filter == 1 && !is_flat, normalised != 0);
-    let scales_values = read_mode == 1 && !is_float && texel.channel_bytes < 4;
+    let scales_values = read_mode == 1;
+    if scales_values && (is_float || texel.channel_bytes == 4) {
+        return misuse(
+            Code::InvalidNormSetting,
+            "was asked to normalise texels that are not 8- or 16-bit integers",
+            "Use cudaReadModeElementType.",
+        );
+    }
     if interpolates && !is_float && !scales_values {
         return misuse(
             Code::InvalidFilterSetting,

@@ -66,7 +66,11 @@ impl Machine<'_, '_> {
         let ends = |global, shared| if is_load { [global, shared] } else { [shared, global] };
         let (mut all, mut runs) = (Vec::new(), Vec::new());
         for row in 0..bytes / tiles.row_bytes() {
-            let (start, inside) = tiles.row(&corner, row);
+            let (start, mut inside) = tiles.row(&corner, row);
+            // A card writes the whole of the last chunk, even where the row ends within it.
+            if !is_load {
+                inside.end = inside.end.next_multiple_of(CHUNK);
+            }
             let row_start = tile.wrapping_add((row * tiles.row_bytes()).into());
             all.extend(pieces(&tiles, row_start, start, inside.clone()));
             if !inside.is_empty() {

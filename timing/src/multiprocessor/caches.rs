@@ -64,10 +64,10 @@ impl Clock {
 
 impl<'a> Caches<'a> {
     pub fn new(setting: &'a Setting<'a>) -> Self {
-        let l1_bytes = 1024.0 * setting.card.generation.l1_kib - setting.shared_bytes;
+        let l1_bytes = setting.card.l1_bytes - setting.shared_bytes;
         let room = [
             l1_bytes / f64::from(Pattern::LINE_BYTES),
-            setting.card.useful_l2_bytes() / PIECE_BYTES / setting.grid.at_work(),
+            setting.card.useful_l2_bytes / PIECE_BYTES / setting.grid.at_work(),
         ];
         Self { setting, lines: FxHashMap::default(), clocks: Default::default(), room }
     }

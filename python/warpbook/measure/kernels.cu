@@ -80,15 +80,26 @@ __global__ void scattered(const unsigned* places, const unsigned* table, unsigne
     to[i] = table[places[i]];
 }
 
-// The blocks go round and round `count` elements, a power of two that the L2 holds. So many
-// neighbours go `together`, as in a matrix product.
-__global__ void read_l2(const uint4* from, unsigned count, unsigned together, unsigned* out, int turns) {
-    unsigned i = blockIdx.x / together * blockDim.x + threadIdx.x, sum = 0;
+// All the blocks go round and round `count` elements, a power of two that the L2 holds.
+__global__ void read_l2(const uint4* from, unsigned count, unsigned* out, int turns) {
+    unsigned i = blockIdx.x * blockDim.x + threadIdx.x, sum = 0;
 #pragma unroll 8
     for (int turn = 0; turn < turns; ++turn) {
         uint4 four = __ldcg(from + ((i + turn * 4096) & (count - 1)));
         sum += four.x ^ four.y ^ four.z ^ four.w;
     }
+    if (sum == 1) *out = sum;
+}
+
+// As in a matrix product, a row of blocks reads one strip, and a column of blocks another.
+__global__ void read_strips(const uint4* from, unsigned* out, int turns) {
+    unsigned sum = 0, strips[2] = {blockIdx.x, gridDim.x + blockIdx.y};
+#pragma unroll 4
+    for (int turn = 0; turn < turns; ++turn)
+        for (unsigned strip : strips) {
+            uint4 four = __ldcg(from + (strip * 32 + turn % 32) * blockDim.x + threadIdx.x);
+            sum += four.x ^ four.y ^ four.z ^ four.w;
+        }
     if (sum == 1) *out = sum;
 }
 

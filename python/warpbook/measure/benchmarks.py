@@ -1,23 +1,20 @@
-"""Measures the card in hand, and writes a file like those of `timing/cards`.
-
-Usage: python -m benchmark.card FILE
+"""Small benchmarks, one for each figure of a card's file. `timing/src/card.rs` says what each is.
 
 Nearly every figure is the difference between two of `%bench`'s times, so that what a launch and a
 cold cache cost drops out. Cycles are at the data sheet's clock, as they are in the model.
 """
 
-import json
 import math
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .client import Notebook, source
+from .session import Session
 
-ROOT = Path(__file__).parents[1]
 HOPPER = 90
-TURNS = 256
+TURNS = 2048
+# A chase through DRAM must not come round to its start.
+DRAM_TURNS = 256
 # DRAM moves this much for any access.
 PIECE_BYTES = 64
 ARRAYS = """%array out: f32[1024] = 0
@@ -35,22 +32,27 @@ ARRAYS = """%array out: f32[1024] = 0
 class Benchmarks:
     """`key` is the time to go by: `median_us`, or `predicted_us` to try them on the model."""
 
-    def __init__(self, notebook: Notebook, sheet: dict[str, Any], key: str) -> None:
-        self.notebook, self.sheet, self.key = notebook, sheet, key
-        notebook.run(f"%%cuda\n{source('card.cu')}{ARRAYS}")
+    def __init__(self, session: Session, sheet: dict[str, Any], key: str) -> None:
+        self.session, self.sheet, self.key = session, sheet, key
+        session.run(cell("kernels.cu") + ARRAYS)
 
     def ns(self, launch: str) -> float:
-        self.notebook.run(f"%bench {launch}")
-        return 1e3 * float(self.notebook.result("bench")[self.key])
+        result = self.session.result("bench", f"%bench {launch}")
+        if result.get("disturbed"):
+            raise SystemExit("Another process is using the card, so it can't be measured now.")
+        return 1e3 * float(result[self.key])
 
     def ns_each(self, launch: Callable[[int], str], count: int) -> float:
         """What one more of `count` adds."""
         return (self.ns(launch(2 * count)) - self.ns(launch(count))) / count
 
-    def all(self) -> dict[str, float]:
-        figures = self.rates() | self.latencies() | self.link()
-        figures |= self.contended_latencies(figures)
-        return figures | (self.products() if self.sheet["capability"] == HOPPER else {})
+    def file(self) -> str:
+        rates, latencies = self.rates() | self.link(), self.latencies()
+        latencies |= self.contended_latencies(rates | latencies)
+        if self.sheet["capability"] == HOPPER:
+            rates["wgmma_useful_share"], latencies["wgmma"] = self.products()
+        head = f'# By `python -m warpbook.measure`.\nmeasured_on = "{self.sheet["name"]}"\n'
+        return f"{head}\n{lines(rates)}\n[latency]\n{lines(latencies)}"
 
     def cycles(self, ns: float) -> float:
         return ns * float(self.sheet["mhz"]) / 1e3
@@ -60,9 +62,11 @@ class Benchmarks:
             self.ns_each(lambda n: f"{kernel}<<<{shape}>>>({arguments}, {n})", turns)
         )
 
-    def step(self, kernel: str, arguments: str, shape: str = "1, 32") -> float:
+    def step(self, kernel: str, arguments: str, shape: str = "1, 32", turns: int = TURNS) -> float:
         """`kernel` has `{}` for the steps in a turn. Two lengths leave out the loop's own cost."""
-        short, long = (self.turn(kernel.format(steps), arguments, shape) for steps in (32, 64))
+        short, long = (
+            self.turn(kernel.format(steps), arguments, shape, turns) for steps in (32, 64)
+        )
         return (long - short) / 32
 
     def latencies(self) -> dict[str, float]:
@@ -82,7 +86,7 @@ class Benchmarks:
             "shared": self.step("chase_shared<{}>", "word"),
             "l1": self.step("chase<false, {}>", "near, word", "1, 1") - arithmetic,
             "l2": self.step("chase<true, {}>", "near, word", "1, 1") - arithmetic,
-            "dram": self.step("chase<true, {}>", "far, word", "1, 1") - arithmetic,
+            "dram": self.step("chase<true, {}>", "far, word", "1, 1", DRAM_TURNS) - arithmetic,
             "block_turnover": self.cycles(alone),
         }
 
@@ -102,18 +106,17 @@ class Benchmarks:
             "behind_writes": (copying - reading) / writing_share,
         }
 
-    def products(self) -> dict[str, float]:
-        self.notebook.run(f"%%cuda\n{source('card_hopper.cu')}")
+    def products(self) -> tuple[float, float]:
+        """The useful share of `wgmma`'s rate, and its latency."""
+        self.session.run(cell("hopper.cu"))
         count = self.sheet["multiprocessors"]
-        cycles = self.turn("large_products", "out", f"{count}, 256")
+        cycles = self.turn("large_products", "out", f"{count}, 256", 256)
         share = 2 * count * (2 * 64 * 128 * 64) / cycles / peak_tensor_flops(self.sheet)
         # The smallest product is a 128th of that turn's work.
-        waited = self.step("small_products<{}>", "out", "1, 128") - cycles / 128
-        return {"wgmma_useful_share": share, "wgmma": waited}
+        return share, self.step("small_products<{}>", "out", "1, 128") - cycles / 128
 
     def link(self) -> dict[str, float]:
-        self.notebook.run(f"%%cuda\n{source('card_link.cu')}")
-        pinned, pageable = map(float, self.notebook.printed().split())
+        pinned, pageable = map(float, self.session.printed(cell("link.cu")).split())
         return {"pinned_gb_per_s": pinned, "pageable_gb_per_s": pageable}
 
     def rates(self) -> dict[str, float]:
@@ -125,10 +128,9 @@ class Benchmarks:
         )
         # Besides the piece that it gathers, each thread streams one word in and one out.
         piece_ns = gather_ns / 256 - 8 / bytes_per_ns
-        read_cycles, common_cycles = (
-            self.turn("read_l2", f"table, 1 << 17, {together}, word", f"{blocks}, 256", 64)
-            for together in (1, 16)
-        )
+        read_cycles = self.turn("read_l2", "table, 1 << 17, word", f"{blocks}, 256", 64)
+        strips = f"(32, {sheet['multiprocessors'] // 4}), 128"
+        strip_cycles = self.turn("read_strips", "table, word", strips, 128)
         write_cycles = self.turn("write_l2", "copied, 1 << 14", f"{blocks}, 256", 16)
         fill_cycles = self.turn("fill_l2", "copied, 1 << 17", f"{blocks}, 256", 64)
         mma_cycles = self.turn("chains<Tensor, 4, 8>", "out", f"{blocks}, 256", 64)
@@ -138,7 +140,7 @@ class Benchmarks:
             "mma_useful_share": mma_flops / mma_cycles / peak_tensor_flops(sheet),
             "dram_scattered_share": PIECE_BYTES / piece_ns / bytes_per_ns,
             "l2_bytes_per_cycle": blocks * 256 * 16 / read_cycles,
-            "l2_common_bytes_per_cycle": blocks * 256 * 16 / common_cycles,
+            "l2_common_bytes_per_cycle": 8 * sheet["multiprocessors"] * 128 * 2 * 16 / strip_cycles,
             "l2_written_bytes_per_cycle": blocks * 256 * 16 / fill_cycles,
             "l2_writes_per_cycle": blocks * 256 / write_cycles,
             "launch_ns": self.ns("nothing<<<1, 32>>>()"),
@@ -157,39 +159,9 @@ def peak_tensor_flops(sheet: dict[str, Any]) -> float:
     return float(sheet["multiprocessors"] * 2 ** round(math.log2(each)))
 
 
-def data_sheet(name: str) -> dict[str, Any]:
-    sheets: list[dict[str, Any]] = json.loads((ROOT / "gpu" / "cards.json").read_text())
-    for sheet in sheets:
-        if sheet["name"] == name:
-            return sheet
-    sys.exit(f"gpu/cards.json has no card named {name}. Add its data sheet there first.")
+def cell(name: str) -> str:
+    return f"%%cuda\n{Path(__file__).with_name(name).read_text()}"
 
 
-def generation_file(sheet: dict[str, Any]) -> Path:
-    return ROOT / "timing" / "cards" / f"{sheet['figures']}.toml"
-
-
-def described(sheet: dict[str, Any], figures: dict[str, float]) -> str:
-    """The figures that no benchmark gives stay as they were, with their sources."""
-    lines = [f"# Measured on one {sheet['name']}, by `python -m benchmark.card`."]
-    for line in generation_file(sheet).read_text().splitlines():
-        name = line.split(" = ")[0]
-        if name in figures:
-            rounded = float(f"{figures[name]:.3g}")
-            lines.append(f"{name} = {rounded:g}".ljust(27) + " # Measured")
-        elif not line.startswith("#"):
-            lines.append(line)
-    return "\n".join(lines) + "\n"
-
-
-def main(file: Path) -> None:
-    with Notebook("warpbook") as notebook:
-        notebook.run("%device")
-        name = notebook.result("device")["name"] or sys.exit("There is no GPU here to measure.")
-        sheet = data_sheet(name)
-        benchmarks = Benchmarks(notebook, sheet, "median_us")
-        file.write_text(described(sheet, benchmarks.all()))
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]) if len(sys.argv) == 2 else sys.exit(__doc__))
+def lines(figures: dict[str, float]) -> str:
+    return "".join(f"{name} = {float(f'{value:.3g}'):g}\n" for name, value in figures.items())

@@ -1,0 +1,1 @@
+"""Measures the card in hand, for the timing model."""
