@@ -126,11 +126,11 @@ def test_what_is_not_covered_is_named_with_its_line_once_it_is_reached(kernel):
 
 UNCOVERED = """%%cuda
 __global__ void k(unsigned long long image, float* y) {
-    float* row = (float*)malloc(8 * blockDim.x);
+    float row[2];
+    asm volatile("discard.global.L2 [%0], 128;" ::"l"(y));
     row[0] = tex2Dgather<float4>(image, 0.5f, 0.5f).x;
     row[1] = texCubemap<float>(image, 1, 0, 0) + texCubemap<float>(image, 0, 1, 0);
     y[0] = row[threadIdx.x];
-    free(row);
 }
 """
 
@@ -145,7 +145,9 @@ __global__ void k(unsigned long long image, float* y) {
 )
 def test_all_that_is_not_covered_is_named_at_once_and_by_feature(kernel, launch):
     text = kernel.fails(UNCOVERED + launch, "Unsupported").error_text
-    assert "device `malloc` (or texture gathers, or cubemaps, which the kernel also uses)" in text
+    assert (
+        "`discard.global.L2` (or texture gathers, or cubemaps, which the kernel also uses)" in text
+    )
 
 
 def test_a_long_run_shows_progress_and_stops_on_an_interrupt(kernel):

@@ -136,6 +136,8 @@ pub enum StreamName {
     },
     /// The work is a node of a graph.
     Graph,
+    /// A kernel launched it.
+    OfKernel,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -13,6 +13,9 @@ use warpbook_gpu::{Card, Toolkit};
 pub const COUNT_VARIABLE: &str = "WARPBOOK_COUNT";
 pub(crate) const TOOLS_VARIABLE: &str = "WARPBOOK_TOOLS";
 
+/// A program that launches from a kernel can't be linked without it, though the simulator runs none of it.
+pub(crate) const DEVICE_RUNTIME: &str = "libcudadevrt.a";
+
 pub(crate) const PROFILERS: [&str; 3] = ["ncu", "nsys", "nvprof"];
 const SANITIZERS: [&str; 2] = ["compute-sanitizer", "cuda-memcheck"];
 
@@ -95,6 +98,7 @@ impl Tools {
                     .arg(support.join("cudart.o"))
                     .status();
                 symlink("libcudart.a", libraries.join("libcudart_static.a"))?;
+                symlink(toolkit.libraries().join(DEVICE_RUNTIME), libraries.join(DEVICE_RUNTIME))?;
             } else {
                 link_by_plain_names(toolkit.libraries(), &libraries)?;
             }

@@ -3,6 +3,7 @@
 //!
 //! ```text
 //! global  | 0 | 1 | region: 22      | offset + 2^39: 40               |
+//! heap    | 0 | 0 | 1 | allocation: 27 | offset + 2^33: 34          |
 //! shared  | 0 | 1: 23 | 0: 8 | variable: 8 | offset + 2^23: 24        |
 //! local   | 1 | variable: 16 | frame / 16: 15 | stack offset + 2^31: 32 |
 //! ```
@@ -29,16 +30,20 @@ pub const RESERVED_SHARED_BYTES: usize = 1024;
 /// What a matrix descriptor can reach.
 pub const PACKED_SHARED_BYTES: usize = 1 << 18;
 
+pub const HEAP_OFFSET_BITS: u32 = 34;
+
 const SHARED_WINDOW: u64 = 1 << 40;
 const FUNCTIONS: u64 = 2 << 40;
+const HEAP: u64 = 1 << 61;
 const REGIONS: u64 = 1 << 62;
 const LOCAL: u64 = 1 << 63;
 
-/// Regions: the kernel's parameters, a grid barrier's workspace, variables, then buffers.
+/// Regions: the kernel's parameters, a grid barrier's workspace, the heap, variables, then buffers.
 pub const PARAMETERS: u64 = of_region(0);
 pub const GRID_WORKSPACE_REGION: usize = 1;
 pub const GRID_WORKSPACE: u64 = of_region(GRID_WORKSPACE_REGION);
-pub const FIRST_VARIABLE: usize = 2;
+pub const HEAP_REGION: usize = 2;
+pub const FIRST_VARIABLE: usize = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Target {
@@ -60,6 +65,8 @@ pub struct Slots {
 impl Slots {
     pub const LARGE: Self = Self { start: 0x1000 << 32, offset_bits: 34, count: 1 << 11 };
     pub const SMALL: Self = Self { start: 0x3000 << 32, offset_bits: 24, count: 1 << 20 };
+    /// For classes' tables of virtual functions. See [`of_class`].
+    const CLASSES: Self = Self { start: 3 << 40, offset_bits: 16, count: 1 << 24 };
 
     /// Where the array in this slot starts.
     pub fn address(self, slot: u64) -> u64 {
@@ -72,7 +79,7 @@ impl Slots {
 
     /// The start of the array whose slot this address is in, and the slot's size in bits.
     pub fn find(address: u64) -> Option<(u64, u32)> {
-        [Self::LARGE, Self::SMALL].into_iter().find_map(|slots| {
+        [Self::LARGE, Self::SMALL, Self::CLASSES].into_iter().find_map(|slots| {
             let slot = address.checked_sub(slots.start)? >> slots.offset_bits;
             (slot < slots.count).then(|| (slots.address(slot), slots.offset_bits))
         })
@@ -99,6 +106,22 @@ pub fn in_other_shared(address: u64, index: usize) -> u64 {
 /// The same in every kernel and every build, since one may store it and another call it.
 pub fn of_function(symbol: &str) -> u64 {
     FUNCTIONS | FxBuildHasher.hash_one(symbol) >> 24
+}
+
+/// The same, for a table of virtual functions, which an object points to.
+pub fn of_class(symbol: &str) -> Option<u64> {
+    symbol.starts_with("_ZTV").then(|| Slots::CLASSES.address(FxBuildHasher.hash_one(symbol) >> 40))
+}
+
+pub fn of_allocation(number: u32) -> u64 {
+    HEAP | u64::from(number) << HEAP_OFFSET_BITS | 1 << (HEAP_OFFSET_BITS - 1)
+}
+
+/// The number of the allocation from `malloc` that an address is near, and its offset there.
+#[inline(always)]
+pub fn allocation(address: u64) -> Option<(u32, i64)> {
+    let number = ((address & !HEAP) >> HEAP_OFFSET_BITS) as u32;
+    (address >> 61 == 1).then(|| (number, offset(address, HEAP_OFFSET_BITS)))
 }
 
 /// `frame` and `offset` are in bytes.
@@ -133,7 +156,9 @@ pub fn space_of(address: u64) -> Space {
         Target::Shared(_) => Space::Shared,
         Target::Local(_) => Space::Local,
         Target::Global(_) => Space::Global,
-        Target::Nowhere if Slots::find(address).is_some() => Space::Global,
+        Target::Nowhere if Slots::find(address).is_some() || allocation(address).is_some() => {
+            Space::Global
+        }
         Target::Nowhere => Space::Generic,
     }
 }

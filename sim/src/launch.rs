@@ -9,7 +9,7 @@ use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
 use crate::lanes::Mask;
-use crate::{Counters, Disagreement, Fault, ImageObject, Place, TensorMap, Trace};
+use crate::{Counters, Disagreement, Fault, Heap, ImageObject, Place, TensorMap, Trace};
 
 pub struct Launch<'a> {
     pub grid: [u32; 3],
@@ -24,6 +24,7 @@ pub struct Launch<'a> {
     pub variables: &'a BTreeMap<String, Vec<u8>>,
     /// By handle. Each lies in a buffer that has an address.
     pub images: &'a BTreeMap<u64, ImageObject>,
+    pub heap: &'a Heap,
 }
 
 /// What a kernel can tell of the card that it is on.
@@ -114,6 +115,36 @@ pub struct Options {
     pub blocks: Option<Vec<Range<u64>>>,
 }
 
+/// A launch from a kernel.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Child {
+    pub symbol: String,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared_bytes: u32,
+    /// Each one's bytes.
+    pub arguments: Vec<Vec<u8>>,
+    /// The block that made it. Its streams are its own.
+    pub maker: u64,
+    pub follows: Follows,
+    /// No card takes its configuration, and the thread got an error.
+    pub is_refused: bool,
+    pub line: u32,
+}
+
+/// Which of its parent's other launches a [`Child`] waits for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Follows {
+    /// It is fire-and-forget.
+    Nothing,
+    /// The earlier ones in its block's stream with this handle.
+    Stream(u64),
+    /// Its block has waited for an event, which is taken to cover all of that block's earlier ones.
+    Block,
+    /// It is a tail launch, and only later tail launches come after it.
+    All,
+}
+
 /// Shared with another thread while a run lasts.
 #[derive(Debug, Default)]
 pub struct Progress {
@@ -135,6 +166,12 @@ pub struct Outcome {
     pub buffers: Vec<Option<Vec<u8>>>,
     /// Those that the kernel stored to.
     pub variables: BTreeMap<String, Vec<u8>>,
+    /// If the kernel changed it.
+    pub heap: Option<Heap>,
+    /// The launches that the kernel made, block by block. None of them has been run.
+    pub children: Vec<Child>,
+    /// Some thread's `cudaGetLastError` gave an error.
+    pub has_seen_error: bool,
     /// For each buffer, if they were asked for.
     pub footprints: Vec<Footprint>,
     /// The same, by symbol.

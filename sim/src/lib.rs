@@ -13,6 +13,7 @@ mod decode;
 mod descriptor;
 mod exec;
 mod fault;
+mod heap;
 mod image;
 mod lanes;
 mod launch;
@@ -37,12 +38,14 @@ pub use counters::{Addresses, Counters, Counts, Traffic, sectors, wavefronts};
 pub use decode::Declared;
 pub use exec::{check, record, run, run_for_needed};
 pub use fault::{
-    Absence, Access, Cause, Collective, CopyEnd, Disagreement, Element, Fault, Flaw, Gap, Missing,
-    Misuse, PeerMisuse, Place, Region, Reordering, Unset, Use, Wait,
+    Absence, Access, Cause, Collective, CopyEnd, Disagreement, Element, Fault, Flaw, Gap,
+    HeapMisuse, Missing, Misuse, PeerMisuse, Place, Region, Reordering, Unset, Use, Wait,
 };
+pub use heap::Heap;
 pub use image::{Channel, Edge, Image, ImageMisuse, ImageObject, Sampler, Texel};
 pub use launch::{
-    Argument, Buffer, Checks, Footprint, Footprints, Hardware, Launch, Options, Outcome, Progress,
+    Argument, Buffer, Checks, Child, Follows, Footprint, Footprints, Hardware, Launch, Options,
+    Outcome, Progress,
 };
 pub use probe::{Probed, Totals};
 pub use program::Program;

@@ -41,6 +41,7 @@ fn launch_in(
         buffers: vec![Buffer { name: "y".into(), bytes: &[0; 16], ..Buffer::default() }],
         variables: &BTreeMap::new(),
         images: &BTreeMap::new(),
+        heap: &Heap::default(),
     };
     let (progress, (finished, waiting)) = (&Progress::default(), channel::<()>());
     std::thread::scope(|scope| {

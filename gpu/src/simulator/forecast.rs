@@ -36,6 +36,9 @@ pub fn estimate(
 ) -> Result<Estimate, Failure> {
     let undescribed = || Failure::Unknown(Unknown::Card(card.name.clone()));
     let described = Model::find(&card.name).and_then(Model::for_timing).ok_or_else(undescribed)?;
+    if let Some(name) = program.driver_call() {
+        return Err(Failure::Unknown(Unknown::Instruction(name.into())));
+    }
     let usage = usage.ok_or(Failure::Unknown(Unknown::Registers))?;
     let threads = launch.block.into_iter().map(u64::from).product();
     let Resources { needs, spilled_bytes, .. } =

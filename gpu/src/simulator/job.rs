@@ -21,6 +21,7 @@ pub struct Job<'a> {
     pub debug: Option<Arc<sim::Program>>,
     pub usage: Option<cubin::Usage>,
     variables: Variables,
+    heap: &'a sim::Heap,
     arrays: Vec<MmapMut>,
     scratch: Vec<Vec<u8>>,
     /// For each of the two runs.
@@ -33,6 +34,7 @@ impl<'a> Job<'a> {
         optimised: Arc<sim::Program>,
         debug: Option<Arc<sim::Program>>,
         mut variables: Variables,
+        heap: &'a sim::Heap,
     ) -> Result<Self, Refusal> {
         let Request { launch, card, code, .. } = request;
         let usage = cubin::Usage::read(&std::fs::read(&code.cubin)?, &launch.symbol);
@@ -61,6 +63,7 @@ impl<'a> Job<'a> {
             debug,
             usage,
             variables,
+            heap,
             arrays,
             scratch: scratch.collect(),
             progress: Default::default(),
@@ -183,6 +186,7 @@ impl<'a> Job<'a> {
             buffers: named.chain(scratch).collect(),
             variables: &self.variables,
             images: &NO_IMAGES,
+            heap: self.heap,
         }
     }
 

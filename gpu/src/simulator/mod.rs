@@ -174,6 +174,8 @@ struct Simulator {
     programs: VecDeque<((PathBuf, String), Arc<sim::Program>)>,
     /// By cubin: the module's instance, and its `__device__` variables that launches have changed.
     variables: HashMap<PathBuf, (u64, BTreeMap<String, Vec<u8>>)>,
+    /// As on a card, all modules share it.
+    heap: sim::Heap,
 }
 
 pub fn serve(mut channel: Channel) -> io::Result<()> {
@@ -203,8 +205,8 @@ impl Simulator {
             .filter(|_| request.task != Task::Rehearse)
             .map(|(_, values)| values.clone())
             .unwrap_or_default();
-        let job = Job::new(request, optimised, debug, variables)?;
-        let (outcome, forecast) = watch(
+        let job = Job::new(request, optimised, debug, variables, &self.heap)?;
+        let (mut outcome, forecast) = watch(
             &job.progress,
             || job.run().map_err(|error| job.optimised.with_all_uncovered(error)),
             |elapsed| {
@@ -218,9 +220,13 @@ impl Simulator {
                         .is_ok()
             },
         )?;
+        let heap = outcome.heap.take();
         // If the kernel is gone, the reply fails too.
         let (simulated, changed) =
             job.conclude(outcome, forecast, |array| drop(kernel.commit(array.change_to_all())));
+        if let Some(heap) = heap.filter(|_| request.task.is_launch() && !simulated.has_failed()) {
+            self.heap = heap;
+        }
         if !changed.is_empty() {
             self.variables
                 .entry(module.cubin.clone())

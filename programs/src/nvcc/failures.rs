@@ -25,7 +25,7 @@ const PARTLY_COVERED: [&str; 2] = ["cublas", "curand"];
 
 /// What the stand-in runtime lacks, by a part of its functions' names. The first that fits counts.
 const FEATURES: [(&str, &str); 8] = [
-    ("__cudaCDP", "launches from within a kernel"),
+    ("__cudaCDP", "launches from a kernel, where the toolkit has no libcudadevrt.a"),
     ("cudaGraphics", "sharing memory with a graphics library"),
     ("cudaIpc", "sharing memory between processes"),
     ("External", "external memory and semaphores"),

@@ -6,6 +6,7 @@ use std::process::Command;
 
 use super::arguments::Item;
 use super::{Build, logged};
+use crate::tools::DEVICE_RUNTIME;
 
 const WATCHED: &str = "cudaLaunchKernel cudaLaunchKernel_ptsz cudaLaunchCooperativeKernel __cudaRegisterFunction \
     cudaGetLastError cudaPeekAtLastError cudaGetErrorString cudaGetErrorName cudaDeviceReset";
@@ -64,7 +65,8 @@ impl Build<'_> {
         }
         let Some(watcher) = watcher else {
             // Our folder comes first, so its `libcudart_static.a` is the one that nvcc links.
-            command.arg("-cudadevrt=none");
+            let has_device_runtime = self.tools.folder.join("lib64").join(DEVICE_RUNTIME).exists();
+            command.args((!has_device_runtime).then_some("-cudadevrt=none"));
             let is_static = command.get_args().filter_map(|word| word.to_str()).any(|word| {
                 word.split([',', '=', ' ']).any(|part| ["-static", "-static-pie"].contains(&part))
             });

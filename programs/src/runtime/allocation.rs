@@ -149,6 +149,9 @@ impl Runtime {
             None if let Some(name) = self.memory.freed_name(address) => {
                 (format!("was given {name}, which was already freed"), "Free each allocation once.")
             }
+            None if self.heaps[self.device()].gave(address) => {
+                ("was given memory from a kernel's malloc".into(), "Only a kernel can free that.")
+            }
             None => (
                 "was given a pointer that CUDA did not allocate".into(),
                 "Memory from malloc goes to free, and from new to delete.",

@@ -324,6 +324,10 @@ impl Runtime {
                 format!("was given {name} as its {role}, after it was freed"),
                 "Free it after its last use.",
             ),
+            None if self.heaps[self.device()].gave(start) => (
+                format!("was given memory from a kernel's malloc as its {role}"),
+                "Only kernels can use that. Have one copy it to memory from cudaMalloc first.",
+            ),
             None if start == 0 => (
                 format!("was given a null pointer as its {role}"),
                 "Was it allocated, and did that succeed?",

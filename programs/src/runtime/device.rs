@@ -15,11 +15,17 @@ const LAST_ATTRIBUTE: u32 = 147;
 /// Of a stream. The least is 0.
 pub const GREATEST_PRIORITY: i32 = -5;
 const STACK_LIMIT: u32 = 0;
+const HEAP_LIMIT: u32 = 2;
+const PENDING_LAUNCHES_LIMIT: u32 = 4;
+const USUAL_PENDING_LAUNCHES: u64 = 2048;
 /// All that a thread can have of local memory.
 const MAX_STACK_BYTES: u64 = 512 << 10;
-/// By `cudaLimit`: a thread's stack, the buffer for `printf`, the heap, and launches from kernels.
-const DEFAULT_LIMITS: [(u32, u64); 4] =
-    [(STACK_LIMIT, Hardware::USUAL_STACK_BYTES), (1, 1 << 20), (2, 8 << 20), (4, 2048)];
+/// By `cudaLimit`: a thread's stack, the buffer for `printf`, and launches from kernels.
+const DEFAULT_LIMITS: [(u32, u64); 3] = [
+    (STACK_LIMIT, Hardware::USUAL_STACK_BYTES),
+    (1, 1 << 20),
+    (PENDING_LAUNCHES_LIMIT, USUAL_PENDING_LAUNCHES),
+];
 
 /// Those that aren't listed are 0: features that it lacks, and its place on a bus.
 #[derive(Deserialize)]
@@ -103,8 +109,28 @@ impl Runtime {
                 "The size is for each thread.",
             );
         }
+        if limit == HEAP_LIMIT {
+            return self.set_heap_limit(value);
+        }
         self.limits.insert(limit, value);
         Ok(())
+    }
+
+    fn set_heap_limit(&mut self, bytes: u64) -> Outcome {
+        let heap = &mut self.heaps[self.device()];
+        if heap.has_been_used() && heap.limit != bytes {
+            return misuse(
+                Code::InvalidValue,
+                "asked to resize the heap after a kernel had used it",
+                "Set cudaLimitMallocHeapSize before the first launch that calls malloc or new.",
+            );
+        }
+        (heap.limit, self.memory.epoch) = (bytes, self.memory.epoch + 1);
+        Ok(())
+    }
+
+    pub(super) fn most_pending_launches(&self) -> u64 {
+        self.limits.get(&PENDING_LAUNCHES_LIMIT).copied().unwrap_or(USUAL_PENDING_LAUNCHES)
     }
 
     /// The driver does this for a kernel with a larger frame, and never undoes it.
@@ -117,6 +143,9 @@ impl Runtime {
     }
 
     pub(super) fn limit(&mut self, out: u64, limit: u32) -> Outcome {
+        if limit == HEAP_LIMIT {
+            return self.put(out, self.heaps[self.device()].limit);
+        }
         let default = DEFAULT_LIMITS.into_iter().find(|&(own, _)| own == limit);
         match self.limits.get(&limit).copied().or(default.map(|(_, value)| value)) {
             Some(value) => self.put(out, value),

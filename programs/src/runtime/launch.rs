@@ -183,7 +183,7 @@ impl Runtime {
             return Ok(Rc::default());
         }
         self.fill_mirrors()?;
-        self.simulate(launch, stream)
+        self.simulate_with_children(launch, stream)
     }
 
     fn dynamic_shared_limit(&self, function: u64, kernel: &Kernel) -> u64 {
@@ -194,7 +194,7 @@ impl Runtime {
             .unwrap_or(PLAIN_SHARED_BYTES.saturating_sub(kernel.needs.shared_bytes))
     }
 
-    fn check_launch(
+    pub(super) fn check_launch(
         &self,
         function: u64,
         kernel: &Kernel,

@@ -7,6 +7,7 @@
 mod allocation;
 mod arrays;
 mod assertions;
+mod children;
 mod clusters;
 mod copies;
 mod device;
@@ -41,7 +42,7 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use warpbook_gpu::Card;
-use warpbook_gpu::sim::{Access, ImageObject};
+use warpbook_gpu::sim::{Access, Heap, ImageObject};
 
 use crate::Report;
 use crate::protocol::{EXIT, PRINT, RETURN, STDERR, STDOUT};
@@ -85,6 +86,8 @@ struct Runtime {
     /// Where each error's text is in the program's memory.
     texts: HashMap<(Wording, u32), u64>,
     limits: HashMap<u32, u64>,
+    /// By device.
+    heaps: [Heap; device::MOST_DEVICES],
     reported: HashSet<u64>,
     /// The pairs of calls whose work has been reported as unordered.
     collided: HashSet<u64>,
@@ -122,6 +125,7 @@ pub fn serve(socket: UnixStream, show: fn(Report)) {
         held_faults: HashMap::new(),
         texts: HashMap::new(),
         limits: HashMap::new(),
+        heaps: Default::default(),
         reported: HashSet::new(),
         collided: HashSet::new(),
         has_unasked_errors: false,
@@ -249,6 +253,8 @@ impl Runtime {
         self.peers.reset(device);
         self.graphs.abandon_captures();
         self.limits.clear();
+        self.heaps[device] = Heap::default();
+        self.memory.epoch += 1;
         self.free_all(device)?;
         self.reset_variables(device);
         Ok(())

@@ -17,6 +17,7 @@ use super::host::words;
 use super::memory::Kind;
 use crate::bundle::Bundle;
 
+const DEVICE_RUNTIME: &str = include_str!("../../support/device_runtime.ptx");
 const FAT_BINARY_HEADER_BYTES: usize = 16;
 
 #[derive(Default)]
@@ -94,7 +95,13 @@ impl Module {
                 text.replace(stem, &format!("{stem}{at}_"))
             }))
         };
-        self.bundles.iter().enumerate().map(renamed).collect()
+        let mut texts: Vec<String> =
+            self.bundles.iter().enumerate().map(renamed).collect::<Option<_>>()?;
+        // It goes first, since the last text says whether the whole is `-G` code.
+        if texts.iter().any(|text| text.contains("__cudaCDP2")) {
+            texts.insert(0, DEVICE_RUNTIME.into());
+        }
+        Some(texts)
     }
 }
 
@@ -234,7 +241,7 @@ impl Runtime {
     }
 
     pub(super) fn kernel(&mut self, address: u64) -> Outcome<Rc<Kernel>> {
-        self.decoded(address, false)
+        self.decoded(address, self.device(), false)
     }
 
     pub(super) fn kernel_to_launch(
@@ -242,12 +249,37 @@ impl Runtime {
         address: u64,
         is_cooperative: bool,
     ) -> Outcome<Rc<Kernel>> {
-        let syncs_grid = self.kernel(address)?.syncs_grid;
-        self.decoded(address, syncs_grid && !is_cooperative)
+        if is_cooperative {
+            self.kernel(address)
+        } else {
+            self.not_cooperative(address, self.device())
+        }
     }
 
-    fn decoded(&mut self, address: u64, lacks_grid_barrier: bool) -> Outcome<Rc<Kernel>> {
-        let device = self.device();
+    /// One that `parent` launches, with its address in the program.
+    pub(super) fn child_kernel(
+        &mut self,
+        parent: &Kernel,
+        symbol: &str,
+    ) -> Outcome<(u64, Rc<Kernel>)> {
+        let mut functions = self.modules.functions.iter();
+        let (&address, _) = functions
+            .find(|(_, own)| own.0 == parent.module && own.1 == symbol)
+            .ok_or_else(|| unsupported("a launch of a kernel that the host doesn't know"))?;
+        Ok((address, self.not_cooperative(address, parent.device)?))
+    }
+
+    fn not_cooperative(&mut self, address: u64, device: Device) -> Outcome<Rc<Kernel>> {
+        let syncs_grid = self.decoded(address, device, false)?.syncs_grid;
+        self.decoded(address, device, syncs_grid)
+    }
+
+    fn decoded(
+        &mut self,
+        address: u64,
+        device: Device,
+        lacks_grid_barrier: bool,
+    ) -> Outcome<Rc<Kernel>> {
         let key = (address, device, lacks_grid_barrier);
         if let Some(kernel) = self.modules.kernels.get(&key) {
             return Ok(kernel.clone());

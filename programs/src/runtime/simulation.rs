@@ -31,10 +31,12 @@ static NO_VARIABLES: BTreeMap<String, Vec<u8>> = BTreeMap::new();
 
 /// All that a launch which changed nothing did.
 #[derive(Clone)]
-struct Repeat {
+pub struct Repeat {
     printed: Vec<u8>,
     predicted: Option<Predicted>,
-    footprint: Rc<Footprint>,
+    pub footprint: Rc<Footprint>,
+    pub children: Vec<sim::Child>,
+    pub has_seen_error: bool,
 }
 
 struct Runs {
@@ -70,7 +72,7 @@ pub struct History {
 }
 
 impl Runtime {
-    pub(super) fn simulate(&mut self, launch: &Launch, stream: u64) -> Outcome<Rc<Footprint>> {
+    pub(super) fn simulate(&mut self, launch: &Launch, stream: u64) -> Outcome<Repeat> {
         let Launch { kernel, geometry, cluster, values } = launch;
         let shared = self.memory.live.values().filter(|allocation| allocation.kind.is_shared());
         let key = crate::hash_of((
@@ -92,7 +94,7 @@ impl Runtime {
         };
         self.time_kernel(&kernel.name, stream, done.predicted.as_ref());
         self.print(&done.printed);
-        Ok(self.launches.history.idle.1.entry(key).or_insert(done).footprint.clone())
+        Ok(self.launches.history.idle.1.entry(key).or_insert(done).clone())
     }
 
     fn run_afresh(&mut self, launch: &Launch) -> Outcome<Repeat> {
@@ -152,7 +154,8 @@ impl Runtime {
         if !found.faults.is_empty() {
             self.report_faults(&kernel.symbol, self.describe(launch, found));
         }
-        Ok(Repeat { printed: outcome.printed, predicted, footprint: footprint.into() })
+        let sim::Outcome { printed, children, has_seen_error, .. } = outcome;
+        Ok(Repeat { printed, predicted, footprint: footprint.into(), children, has_seen_error })
     }
 
     /// Holds back a use of unset memory while it can, as `unset.rs` explains. Also returns the
@@ -207,6 +210,10 @@ impl Runtime {
                 self.write_back(address, &new)?;
                 self.memory.store(address, &new);
             }
+        }
+        if let Some(heap) = outcome.heap.take() {
+            self.heaps[kernel.device] = heap;
+            self.memory.epoch += 1;
         }
         Ok(footprint)
     }
@@ -269,6 +276,7 @@ impl Runtime {
             buffers: self.memory.live.iter().map(buffer).collect(),
             variables: &NO_VARIABLES,
             images: &self.images,
+            heap: &self.heaps[kernel.device],
         }
     }
 
@@ -399,7 +407,11 @@ fn death_by(cause: &Cause) -> Option<Code> {
     match cause {
         Cause::WildPointer { .. } => Some(Code::IllegalAddress),
         Cause::OutOfBounds { element, .. } => {
-            let slack = if element.region == Region::Global { CARD_PAGE_BYTES } else { 1 << 16 };
+            let slack = if matches!(element.region, Region::Global | Region::Heap) {
+                CARD_PAGE_BYTES
+            } else {
+                1 << 16
+            };
             let size = element.byte_offset.checked_div(element.index).unwrap_or(1).max(1);
             (element.byte_offset < -slack
                 || element.byte_offset > element.length as i64 * size + slack)

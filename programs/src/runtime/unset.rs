@@ -78,7 +78,11 @@ impl Runtime {
         outcome: &mut sim::Outcome,
         with_zeros: &sim::Outcome,
     ) -> Option<Vec<u64>> {
-        if outcome.printed != with_zeros.printed || outcome.footprints != with_zeros.footprints {
+        if outcome.printed != with_zeros.printed
+            || outcome.footprints != with_zeros.footprints
+            || outcome.children != with_zeros.children
+            || outcome.heap.is_some()
+        {
             return None;
         }
         let mut results = Vec::new();

@@ -367,19 +367,16 @@ impl Builder<'_, '_> {
         };
         let result = results.first().and_then(rows);
         let sizes: Vec<_> = arguments.iter().map(|rows| rows.count).collect();
-        let callee = match (rest.first()?, &sizes[..]) {
-            (Operand::Symbol(name), [2, 2]) if name == "vprintf" => Callee::Printf,
-            (Operand::Symbol(name), [2, 2, 1, ..]) if name == "__assertfail" => {
-                Callee::AssertFailed
-            }
-            (Operand::Symbol(name), _) => {
-                let Some(function) = self.decoder.function(name) else {
+        let callee = match rest.first()? {
+            Operand::Symbol(name) => {
+                let defined = self.decoder.function(name).map(Callee::Function);
+                let Some(callee) = defined.or_else(|| self.decoder.service(name, &sizes)) else {
                     self.emit(Op::Unsupported(uncovered::call(name)));
                     return Some(());
                 };
-                Callee::Function(function)
+                callee
             }
-            (pointer, _) => {
+            pointer => {
                 self.decoder.want_all_functions();
                 Callee::Pointer(self.source(pointer, Form::Bits64)?)
             }

@@ -13,6 +13,7 @@ mod layout;
 mod matrix;
 mod memory;
 mod operand;
+mod services;
 mod sinking;
 mod slots;
 mod symbols;
@@ -23,7 +24,7 @@ mod warpgroup;
 
 use std::collections::hash_map::Entry;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use detour::f64_detours;
 pub use matrix::{Role, matrix_shape};
@@ -34,6 +35,8 @@ use crate::address;
 use crate::program::{Program, Slot};
 use crate::ptx::{self, Module, Source, Space};
 use symbols::source_name;
+
+const MAX_PARAMETER_BYTES: usize = 1 << 15;
 
 /// A `__device__` or `__constant__` variable, as its module declares it.
 pub struct Declared {
@@ -82,6 +85,7 @@ struct Decoder<'a> {
     variables: FxHashMap<&'a str, &'a ptx::Variable>,
     /// All but the kernels.
     functions: FxHashMap<&'a str, usize>,
+    kernels: FxHashSet<&'a str>,
     program: Program,
     /// See [`Program::has_wgmma`].
     packs_shared: bool,
@@ -122,7 +126,7 @@ impl Program {
         let parameters: Vec<_> =
             kernel.parameters.iter().map(|&local| kernel.locals[local]).collect();
         let parameter_bytes = parameters.last().map_or(0, |last| last.offset + last.bytes);
-        if parameter_bytes > 1 << 15 {
+        if parameter_bytes > MAX_PARAMETER_BYTES {
             return Err(Error::Refused("the kernel's parameters take more than 32 KiB".into()));
         }
         let program = Self {
@@ -172,6 +176,12 @@ impl<'a> Decoder<'a> {
             // In reverse, so that the first of a name stands.
             variables: module.variables.iter().rev().map(|it| (&it.symbol[..], it)).collect(),
             functions: functions.rev().map(|(index, it)| (&it.symbol[..], index)).collect(),
+            kernels: module
+                .functions
+                .iter()
+                .filter(|it| it.is_entry)
+                .map(|it| &it.symbol[..])
+                .collect(),
             program,
             packs_shared: false,
             constants: FxHashMap::default(),
@@ -190,8 +200,17 @@ impl<'a> Decoder<'a> {
         frame.map_or(0, |&(_, bytes)| bytes)
     }
 
-    /// A call through a pointer can reach any function.
+    /// A call through a pointer can reach any function, and by way of an object that another
+    /// kernel made.
     fn want_all_functions(&mut self) {
+        if !self.program.callable.is_empty() {
+            return;
+        }
+        for variable in
+            self.module.variables.iter().filter(|it| address::of_class(&it.symbol).is_some())
+        {
+            self.address_of(&variable.symbol);
+        }
         let callable =
             self.module.functions.iter().enumerate().filter(|(_, function)| !function.is_entry);
         for (index, function) in callable {

@@ -35,7 +35,8 @@ impl<'a> Decoder<'a> {
             return self.shared("", Some(RESERVED_SHARED_BYTES), true);
         }
         let Some(&variable) = self.variables.get(symbol) else {
-            return self.function(symbol).map(|_| address::of_function(symbol));
+            let is_known = self.function(symbol).is_some() || self.kernels.contains(symbol);
+            return is_known.then(|| address::of_function(symbol));
         };
         let name = source_name(symbol);
         if variable.space == Space::Shared {
@@ -44,7 +45,8 @@ impl<'a> Decoder<'a> {
             return Some(address);
         }
         let index = self.program.variables.len();
-        self.addresses.insert(&variable.symbol, address::of_variable(index));
+        let address = address::of_class(symbol).unwrap_or(address::of_variable(index));
+        self.addresses.insert(&variable.symbol, address);
         self.program.variables.push(Variable {
             symbol: symbol.into(),
             name,
@@ -53,7 +55,7 @@ impl<'a> Decoder<'a> {
             is_constant: variable.space == Space::Const,
         });
         self.wanted_variables.push((index, variable));
-        Some(address::of_variable(index))
+        Some(address)
     }
 
     fn shared(&mut self, name: &str, bytes: Option<usize>, is_reserved: bool) -> Option<u64> {

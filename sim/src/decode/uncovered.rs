@@ -19,9 +19,9 @@ pub fn instruction(opcode: &str) -> String {
 
 /// For a function that the module declares and doesn't define.
 pub fn call(symbol: &str) -> String {
-    match symbol {
-        "malloc" | "free" => "device `malloc`".into(),
-        _ => format!("a call to `{symbol}`"),
+    match symbol.strip_prefix("__cudaCDP2") {
+        Some(name) => format!("`cuda{}` in a kernel", name.trim_end_matches("_ptsz")),
+        None => format!("a call to `{symbol}`"),
     }
 }
 

@@ -76,7 +76,7 @@ fn addresses(low: &Row, high: &Row, offset: i64, (kept, added): (u64, u64)) -> [
 /// The lanes that lead near `start`, those of them that are valid, and their offsets from it.
 /// Alignment is reckoned from `skew` bytes into memory.
 #[multiversion::multiversion(targets("x86_64+avx2"))]
-fn locate(
+pub fn locate(
     request: &Request,
     start: u64,
     offset_bits: u32,
@@ -122,6 +122,9 @@ impl Machine<'_, '_> {
     pub fn next_part(&mut self, request: &Request, remaining: &mut Mask) -> Option<Part> {
         let sample = request.addresses[(*remaining != 0).then(|| first(*remaining))?];
         let (target, offset_bits) = self.global.resolve(sample);
+        if let Some((number, _)) = address::allocation(sample) {
+            return Some(self.heap_part(request, remaining, number));
+        }
         let bounds = self.bounds(target, sample, request.kind.writes());
         let (start, size) = bounds.unwrap_or((0, 0));
         let origin =
@@ -147,6 +150,17 @@ impl Machine<'_, '_> {
             self.report_invalid(request, &part, size);
         }
         Some(part)
+    }
+
+    /// Whether the address is within a shared or local array.
+    pub fn is_private(&self, address: u64) -> bool {
+        let (target @ (Target::Shared(_) | Target::Local(_)), bits) = address::resolve(address)
+        else {
+            return false;
+        };
+        self.bounds(target, address, false).is_some_and(|(start, size)| {
+            (0..size.into()).contains(&(address::offset(address, bits) - i64::from(start)))
+        })
     }
 
     /// Where the target starts, and its size.

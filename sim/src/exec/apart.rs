@@ -121,11 +121,19 @@ fn each_apart<T: Send>(
     let mut tracked = Vec::new();
     loop {
         // Counting would have it keep footprints, which take a quarter of the arrays' size.
-        let global = Global::new(program, launch, &tracked, &Options::default())?;
+        let new_global = || Global::new(program, launch, &tracked, &Options::default());
+        let global = new_global()?;
         let context = Context::new(program, launch, options, progress, trial, &global, clusters);
         let run = |&block: &u64| {
             let (number, rank) = clusters.find(block);
-            run(&context, &global, Cluster::new(&context, number, false), rank)
+            // What one allocates and frees must not show in another.
+            let own = program.changes_heap.then(new_global).transpose().map_err(Stop::Failed)?;
+            run(
+                &context,
+                own.as_ref().unwrap_or(&global),
+                Cluster::new(&context, number, false),
+                rank,
+            )
         };
         match blocks.par_iter().map(run).collect() {
             Ok(outcomes) => return Ok(outcomes),

@@ -1,6 +1,7 @@
 //! One block, and the rounds in which its warps take turns.
 
 use super::barrier::Arrivals;
+use super::children::RuntimeUse;
 use super::cluster::{self, Status};
 use super::evidence::Evidence;
 use super::exits::Exits;
@@ -43,6 +44,9 @@ pub struct State {
     pub most_turns: u64,
     pub turns_since_fault: u32,
     pub read_clock: bool,
+    /// Of the last `malloc` to give null.
+    pub null_from_line: Option<u32>,
+    pub runtime: RuntimeUse,
     pub counters: Counters,
     /// For each warp: its lanes' global reads and writes, and their shared ones.
     pub traffic: Vec<[Row; 4]>,
@@ -85,6 +89,8 @@ impl Block {
             most_turns: context.trial.most_turns.unwrap_or(u64::MAX),
             turns_since_fault: 0,
             read_clock: false,
+            null_from_line: None,
+            runtime: RuntimeUse::default(),
             counters: Counters::default(),
             traffic: vec![[[0; 32]; 4]; if options.count { count } else { 0 }],
             trace: options
@@ -151,8 +157,11 @@ fn new_warp(context: &Context, rank: usize, index: usize) -> Warp {
     let program = context.program;
     let entry = program.function(program.entry);
     let live = ALL >> 32u64.saturating_sub(context.block_threads - 32 * index as u64);
-    let frame =
-        Frame { function: program.entry, base: context.constants.len(), ..Frame::default() };
+    let frame = Frame {
+        function: program.entry,
+        base: context.constants.len() + program.launch_rows,
+        ..Frame::default()
+    };
     let mut rows = Vec::with_capacity(frame.base + entry.rows as usize);
     rows.extend_from_slice(&context.constants);
     for &row in &program.shared_addresses {

@@ -35,6 +35,18 @@ impl Machine<'_, '_> {
                 group.pc += 1;
                 return self.printf(call, data);
             }
+            Callee::Malloc => {
+                group.pc += 1;
+                return self.malloc(call);
+            }
+            Callee::Free => {
+                group.pc += 1;
+                return self.free(call);
+            }
+            Callee::Runtime(which) => {
+                group.pc += 1;
+                return self.call_runtime(which, call);
+            }
             Callee::AssertFailed => {
                 let lane = first(group.mask);
                 let condition = self.read_text(lane, self.wide(call.arguments[0])[lane], data)?;
@@ -65,6 +77,14 @@ impl Machine<'_, '_> {
         group.frame = Frame { function: index, base, line, outer_line, stack_bytes };
         group.pc = function.start;
         Ok(())
+    }
+
+    /// The result of a function that the driver supplies.
+    pub fn give_back(&mut self, call: &Call, values: &[u64; 32]) {
+        let Some(result) = call.result else { return };
+        for word in 0..result.count.min(2) {
+            self.set(result.first.plus(word), &values.map(|value| (value >> (32 * word)) as u32));
+        }
     }
 
     /// The driver makes room for any frames that it can count beforehand, so on a card only

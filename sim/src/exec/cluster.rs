@@ -11,10 +11,10 @@ use super::in_flight::InFlight;
 use super::mbarrier::Brought;
 use super::unset::Origins;
 use super::{Context, Flow, Stop, warp};
-use crate::Schedule;
 use crate::memory::{Global, Pages, Storage};
 use crate::program::SharedVariable;
 use crate::race::{Flags, Shadow};
+use crate::{Checks, Child, Schedule};
 
 /// A cluster that runs alongside others gives up past this many pages. Any other hands them in.
 const MAX_PAGES: [usize; 2] = [16_384, 2_048];
@@ -65,6 +65,7 @@ pub struct State {
     pub global_polls: u32,
     most_polls: u32,
     pub printed: Vec<u8>,
+    pub children: Vec<Child>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -184,7 +185,7 @@ impl Cluster {
         if status.is_none() && block.warps.iter().all(|warp| warp.live == 0) {
             self.state.ended |= 1 << rank;
             self.state.in_flight.report_abandoned(context, global, &mut block.state);
-            if context.has_peers() && context.options.checks != crate::Checks::Basic {
+            if context.has_peers() && context.options.checks != Checks::Basic {
                 self.leave_peers(context, rank);
             }
         }

@@ -2,12 +2,20 @@
 
 use super::access::{Part, Request};
 use super::{Context, Machine};
-use crate::address::{self, NO_BLOCK, Target};
+use crate::address::{self, HEAP_REGION, NO_BLOCK, Target};
 use crate::fault::Key;
 use crate::lanes::{first, mask_where};
 use crate::memory::Global;
 use crate::program::{Matrix, Op};
-use crate::{Cause, Element, Region};
+use crate::{Cause, Element, Flaw, Region};
+
+/// A null pointer plus any 32-bit offset lies below this.
+const NEAR_NULL: u64 = 1 << 32;
+
+fn in_allocation(bytes: u32, byte_offset: i64, size: u32) -> Element {
+    let (index, length) = (byte_offset.div_euclid(size.into()), (bytes / size).into());
+    Element { region: Region::Heap, array: String::new(), index, byte_offset, length }
+}
 
 impl Context<'_> {
     /// Rather than Triton's or the driver's.
@@ -33,6 +41,11 @@ impl Context<'_> {
         accessed: u32,
     ) -> Element {
         let (region, array, bytes) = match target {
+            Target::Global(HEAP_REGION)
+                if let Some(span) = global.heap().around(byte_offset as u32) =>
+            {
+                return in_allocation(span.bytes, byte_offset - i64::from(span.start), accessed);
+            }
             Target::Global(index) => (
                 global.regions[index].kind,
                 global.regions[index].name,
@@ -83,11 +96,15 @@ impl Machine<'_, '_> {
             (Key::Alignment(self.line), part.invalid)
         };
         let (lane, place) = (first(lanes), self.place(lanes));
-        let (flaw, masking) = (self.flaw(lane), self.masking());
+        let spent = self.block.null_from_line.filter(|_| request.addresses[lane] < NEAR_NULL);
+        let flaw = self.flaw(lane).or(spent.map(|line| Flaw::HeapSpent { line }));
+        let masking = self.masking();
         let is_matrix = matches!(&self.context.program.code[self.pc as usize].op,
             Op::Matrix(matrix) if matches!(**matrix, Matrix::Move { .. }));
-        let element =
-            |offset| self.context.element(self.global, part.target, offset, element_bytes);
+        let element = |offset| match part.target {
+            Target::Global(HEAP_REGION) => in_allocation(size, offset, element_bytes),
+            target => self.context.element(self.global, target, offset, element_bytes),
+        };
         let cause = || match key {
             Key::Bounds(Target::Nowhere | Target::Local(None)) => {
                 Cause::WildPointer { access, address: request.addresses[lane], flaw }

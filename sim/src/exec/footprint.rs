@@ -43,7 +43,7 @@ pub fn run_for_needed(
         grid::run(program, launch, &Options { footprints, ..Options::default() }, progress)
     };
     let has_clusters = program.cluster.or(launch.cluster).is_some_and(|shape| shape != [1; 3]);
-    let reach = if has_clusters { Reach::Grid } else { reach(program) };
+    let reach = if has_clusters || program.changes_heap { Reach::Grid } else { reach(program) };
     if reach == Reach::Grid || unneeded.iter().all(FixedBitSet::is_clear) {
         return run(Footprints::All);
     }

@@ -164,6 +164,7 @@ impl Grid<'_> {
     /// Returns how many clusters it dealt with, how many of them ran twice, and the most pages of any.
     fn run_wave(&mut self, numbers: Range<u64>) -> Flow<(usize, usize, usize)> {
         self.wave += 1;
+        let heap_changes = self.global.heap().changes;
         let (context, global) = (self.context, &self.global);
         let attempt = |number| {
             let mut cluster = Cluster::new(context, number, true);
@@ -175,7 +176,9 @@ impl Grid<'_> {
         let (mut committed, mut repeated, mut pages) = (0, 0, 0);
         for (number, attempt) in numbers.zip(attempts) {
             committed += 1;
-            match attempt.filter(|(cluster, _)| self.is_unaffected(cluster)) {
+            // An earlier one may have freed what this one used.
+            let is_heap_same = self.global.heap().changes == heap_changes;
+            match attempt.filter(|(cluster, _)| is_heap_same && self.is_unaffected(cluster)) {
                 Some((cluster, status)) => {
                     pages = pages.max(cluster.state.pages.size());
                     self.retire(cluster, status)?;
@@ -271,6 +274,7 @@ impl Grid<'_> {
     fn retire(&mut self, mut cluster: Cluster, status: Status) -> Flow {
         self.commit(&mut cluster, true);
         self.outcome.stopped_early |= status == Status::Halted;
+        self.outcome.children.append(&mut cluster.state.children);
         let first = cluster.blocks[0].state.number;
         cluster.blocks.into_iter().for_each(|one| self.gather(one.state));
         let is_still_to_trace =
@@ -284,6 +288,7 @@ impl Grid<'_> {
     fn gather(&mut self, state: block::State) {
         let outcome = &mut self.outcome;
         outcome.read_clock |= state.read_clock;
+        outcome.has_seen_error |= state.runtime.has_seen_error;
         outcome.counters.merge(state.counters);
         outcome
             .writers
@@ -318,6 +323,7 @@ impl Grid<'_> {
         outcome.counters.f64_detours = self.context.program.f64_detours.clone();
         [outcome.counters.distinct_bytes_read, outcome.counters.distinct_bytes_written] =
             self.global.distinct_bytes();
+        outcome.heap = self.global.take_heap(self.context.launch.heap);
         let mut footprints = self
             .global
             .regions

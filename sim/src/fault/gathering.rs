@@ -96,6 +96,8 @@ impl Cause {
             Self::OutOfBounds { .. }
             | Self::WildPointer { .. }
             | Self::NoSuchPeer { .. }
+            | Self::Heap { .. }
+            | Self::PrivateArgument
             | Self::Misaligned { .. }
             | Self::MisalignedRows { .. }
             | Self::RaggedBulkCopy { .. } => 0,

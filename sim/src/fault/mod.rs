@@ -52,6 +52,8 @@ pub enum Access {
 #[serde(rename_all = "lowercase")]
 pub enum Region {
     Global,
+    /// From a kernel's `malloc`.
+    Heap,
     Constant,
     Shared,
     DynamicShared,
@@ -134,6 +136,13 @@ pub enum Cause {
     NoSuchPeer {
         blocks: u32,
     },
+    /// `other` is where it was freed, or for [`HeapMisuse::FreedInUse`], where it was used.
+    Heap {
+        misuse: HeapMisuse,
+        other: Option<Place>,
+    },
+    /// A launch from a kernel was given a pointer to shared or local memory.
+    PrivateArgument,
     TensorCopy(Misuse),
     Image(crate::ImageMisuse),
     Assert {
@@ -190,6 +199,19 @@ pub enum PeerMisuse {
     OwnSpace,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum HeapMisuse {
+    UsedAfterFree(Access),
+    /// Nothing orders another thread's use before the `free`.
+    FreedInUse,
+    FreedTwice,
+    /// `free` was given a pointer so many bytes from an allocation's start.
+    NotTheStart {
+        offset: i64,
+    },
+    NotFromMalloc,
+}
+
 /// Why a tensor copy could not start.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Misuse {
@@ -221,6 +243,10 @@ pub enum Flaw {
         exact: i64,
     },
     DivisionByZero {
+        line: u32,
+    },
+    /// The address is near null, which a `malloc` there gave this block.
+    HeapSpent {
         line: u32,
     },
 }

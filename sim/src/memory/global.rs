@@ -1,14 +1,16 @@
 //! Global and constant memory, as the blocks that have finished left it.
 
 use std::borrow::Cow;
-use std::sync::OnceLock;
+use std::ops::Deref;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
 use super::{PAGE_BYTES, Pages};
-use crate::address::{self, FIRST_VARIABLE, Slots, Target};
+use crate::address::{self, FIRST_VARIABLE, HEAP_REGION, Slots, Target};
+use crate::heap::{self, Heap, Table};
 use crate::lanes::{Mask, Row, lanes};
 use crate::{Access, Argument, Error, Footprint, Footprints, Launch, Options, Program, Region};
 
@@ -19,12 +21,18 @@ pub struct Global<'a> {
     /// The regions that are in slots, by address.
     placed: FxHashMap<u64, usize>,
     first_buffer: usize,
+    /// Only a cluster that runs alone changes it.
+    heap: RwLock<Arc<Table>>,
 }
 
 pub struct GlobalRegion<'a> {
     pub name: &'a str,
     pub kind: Region,
     pub bytes: Cow<'a, [u8]>,
+    /// More than its bytes only for the heap, which grows as it is written.
+    capacity: usize,
+    /// Each word past its bytes.
+    filler: u32,
     pub element_bytes: Option<usize>,
     pub poison: Option<u64>,
     written: Option<&'a FixedBitSet>,
@@ -42,13 +50,15 @@ pub struct GlobalRegion<'a> {
 impl<'a> Global<'a> {
     pub fn new(
         program: &'a Program,
-        launch: &'a Launch,
+        launch: &'a Launch<'a>,
         tracked: &[usize],
         options: &Options,
     ) -> Result<Self, Error> {
-        let region = |name, kind, bytes| GlobalRegion {
+        let region = |name, kind, bytes: Cow<'a, [u8]>| GlobalRegion {
             name,
             kind,
+            capacity: bytes.len(),
+            filler: 0,
             bytes,
             element_bytes: None,
             poison: None,
@@ -62,8 +72,20 @@ impl<'a> Global<'a> {
         let mut regions = vec![
             region("the parameters", Region::Constant, parameters(program, launch)?.into()),
             region("the grid's barrier", Region::Global, vec![0; GRID_WORKSPACE_BYTES].into()),
+            GlobalRegion {
+                capacity: launch.heap.capacity() as usize,
+                filler: heap::POISON,
+                poison: Some(u64::from(heap::POISON) * 0x1_0000_0001),
+                is_tracked: program.changes_heap,
+                keeps_footprint: options.count,
+                ..region("", Region::Global, launch.heap.bytes[..].into())
+            },
         ];
+        let mut placed = FxHashMap::default();
         for variable in &program.variables {
+            placed.extend(
+                address::of_class(&variable.symbol).map(|address| (address, regions.len())),
+            );
             let given = launch.variables.get(&variable.symbol).unwrap_or(&variable.initial);
             let mut bytes = vec![0; variable.bytes];
             bytes.iter_mut().zip(given).for_each(|(byte, given)| *byte = *given);
@@ -73,7 +95,7 @@ impl<'a> Global<'a> {
                 bytes.into(),
             ));
         }
-        let (mut placed, first_buffer) = (FxHashMap::default(), regions.len());
+        let first_buffer = regions.len();
         for buffer in &launch.buffers {
             if u32::try_from(buffer.bytes.len() + PAGE_BYTES as usize).is_err() {
                 return Err(Error::Refused(format!(
@@ -95,10 +117,30 @@ impl<'a> Global<'a> {
         for (index, region) in regions.iter_mut().enumerate() {
             region.is_tracked |= tracked.contains(&index);
             if region.is_tracked {
-                region.waves = vec![0; region.bytes.len().div_ceil(PAGE_BYTES as usize)];
+                region.waves = vec![0; region.capacity.div_ceil(PAGE_BYTES as usize)];
             }
         }
-        Ok(Self { regions, placed, first_buffer })
+        Ok(Self { regions, placed, first_buffer, heap: Arc::clone(&launch.heap.table).into() })
+    }
+
+    pub fn heap(&self) -> impl Deref<Target = Arc<Table>> {
+        self.heap.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn change_heap<T>(&self, change: impl FnOnce(&mut Table) -> T) -> T {
+        change(Arc::make_mut(&mut self.heap.write().unwrap_or_else(PoisonError::into_inner)))
+    }
+
+    /// What the run has made of the launch's heap, if it has changed that.
+    pub fn take_heap(&mut self, before: &Heap) -> Option<Heap> {
+        (self.regions[HEAP_REGION].is_written || self.heap().changes != before.table.changes).then(
+            || {
+                let mut table = self.change_heap(std::mem::take);
+                table.freed_at = FxHashMap::default();
+                let bytes = std::mem::take(&mut self.regions[HEAP_REGION].bytes).into_owned();
+                Heap { limit: before.limit, bytes, table: table.into() }
+            },
+        )
     }
 
     pub fn buffer_of(&self, region: usize) -> Option<usize> {
@@ -129,15 +171,21 @@ impl<'a> Global<'a> {
 
     pub fn commit(&mut self, pages: &Pages, wave: u32) {
         for page in pages.iter().filter(|page| {
-            page.reduced != 0 || page.storage.written.iter().any(|&bytes| bytes != 0)
+            page.reduced != 0
+                || page.is_replaced
+                || page.storage.written.iter().any(|&bytes| bytes != 0)
         }) {
             let region = &mut self.regions[page.region];
             (region.is_written, region.waves[(page.start / PAGE_BYTES) as usize]) = (true, wave);
+            if page.start as usize >= region.bytes.len() {
+                let more = (page.start + PAGE_BYTES) as usize - region.bytes.len();
+                region.bytes.to_mut().extend(region.filler.to_le_bytes().repeat(more / 4));
+            }
             let places = region.bytes.to_mut()[page.start as usize..].chunks_mut(4);
             for ((place, word), &written) in
                 places.zip(&page.storage.words).zip(&page.storage.written)
             {
-                match written {
+                match if page.is_replaced { 0xF } else { written } {
                     0 => {}
                     0xF => place.copy_from_slice(&word.to_le_bytes()),
                     _ => (0..4)
@@ -171,15 +219,15 @@ impl<'a> Global<'a> {
 
 impl GlobalRegion<'_> {
     pub fn tracked_words(&self) -> usize {
-        if self.is_tracked { self.bytes.len().div_ceil(4) } else { 0 }
+        if self.is_tracked { self.capacity.div_ceil(4) } else { 0 }
     }
 
-    /// The word that holds this byte. Past the end it is zeros.
+    /// The word that holds this byte.
     #[inline(always)]
     pub fn word(&self, offset: u32) -> u32 {
         let rest = self.bytes.get(offset as usize & !3..).unwrap_or_default();
         rest.first_chunk().map_or_else(
-            || rest.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte)),
+            || rest.iter().rev().fold(self.filler, |word, &byte| word << 8 | u32::from(byte)),
             |word| u32::from_le_bytes(*word),
         )
     }
@@ -203,7 +251,7 @@ impl GlobalRegion<'_> {
         if mask == 0 {
             return;
         }
-        let unmarked = || (0..self.bytes.len().div_ceil(64)).map(|_| AtomicU64::new(0)).collect();
+        let unmarked = || (0..self.capacity.div_ceil(64)).map(|_| AtomicU64::new(0)).collect();
         let touched = self.touched[access as usize].get_or_init(unmarked);
         let add = |(at, wanted): (u32, u64)| {
             let bits = &touched[at as usize];

@@ -13,6 +13,8 @@ pub struct Page {
     pub start: u32,
     pub storage: Storage,
     pub was_read: bool,
+    /// Some of it was freed, so even the words that count as unwritten have changed.
+    pub is_replaced: bool,
     /// How many deferred updates are for it.
     pub reduced: u32,
 }
@@ -63,10 +65,15 @@ impl Pages {
                 start,
                 storage: Storage::new(words, shadow),
                 was_read: false,
+                is_replaced: false,
                 reduced: 0,
             });
             self.list.len() - 1
         });
+    }
+
+    pub fn has(&self, region: usize, offset: u32) -> bool {
+        self.index.contains_key(&(region, offset - offset % PAGE_BYTES))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Page> {

@@ -40,6 +40,12 @@ pub struct Program {
     pub(crate) reads_flags: bool,
     /// It has an access that is strong only within its block or cluster.
     pub(crate) has_narrow_scope: bool,
+    /// It calls `malloc` or `free`.
+    pub(crate) changes_heap: bool,
+    /// If it calls the device's runtime: those that it can launch, by address, and the rows that
+    /// each thread needs for that.
+    pub(crate) kernels: rustc_hash::FxHashMap<u64, Launchable>,
+    pub(crate) launch_rows: usize,
     /// Its shared addresses are then packed. See [`SharedVariable::packed_at`].
     pub(crate) has_wgmma: bool,
     /// It has a `wgmma`, or a bulk copy out of shared memory.
@@ -89,6 +95,12 @@ impl Program {
         self.parameters.iter().map(|parameter| parameter.bytes)
     }
 
+    /// Of a function that it calls, whose work is the driver's and can't be recorded.
+    pub fn driver_call(&self) -> Option<&'static str> {
+        let launch = (self.launch_rows > 0).then_some("cudaLaunchDevice");
+        launch.or(self.changes_heap.then_some("malloc"))
+    }
+
     pub fn max_threads(&self) -> Option<u64> {
         self.max_threads
     }
@@ -110,6 +122,14 @@ pub struct Function {
     pub result: Option<Rows>,
     /// Its part of [`Program::locals`].
     pub locals: std::ops::Range<usize>,
+}
+
+/// Those of [`Program::launch_rows`] that come before the arguments.
+pub const LAUNCH_HEADER_ROWS: usize = 12;
+
+pub struct Launchable {
+    pub symbol: String,
+    pub parameters: Vec<Local>,
 }
 
 pub struct Variable {

@@ -189,6 +189,23 @@ pub enum Callee {
     Pointer(Slot),
     Printf,
     AssertFailed,
+    Malloc,
+    Free,
+    Runtime(RuntimeCall),
+}
+
+#[derive(Clone, Copy)]
+pub enum RuntimeCall {
+    /// Takes a kernel and what is in its `<<< >>>`, and gives a buffer for the arguments.
+    Configure,
+    Launch,
+    LastError {
+        clears: bool,
+    },
+    SetError,
+    /// For a stream or an event.
+    NewHandle,
+    WaitForEvent,
 }
 
 pub struct Barrier {

@@ -77,6 +77,9 @@ impl Narrator<'_> {
             Flaw::Overflow { .. } => {
                 "The index overflowed. Compute it in 64 bits: cast an operand to long long first."
             }
+            Flaw::HeapSpent { .. } => {
+                "The heap had no room, so check the pointer. The heap is 8 MiB unless a program raises cudaLimitMallocHeapSize, and what a launch doesn't free stays taken."
+            }
             Flaw::DivisionByZero { .. } => {
                 "An integer division by zero doesn't stop a kernel, but its result means nothing. Check the divisor."
             }
@@ -112,6 +115,7 @@ impl Narrator<'_> {
                 "An index went below zero. Is the first element a special case?".into()
             }
             _ if index < 0 => BELOW_ZERO.into(),
+            Region::Heap => "Check the index against the size that was asked for. malloc counts bytes, so is a sizeof missing?".into(),
             Region::DynamicShared if shared_bytes == 0 => {
                 "The launch gave it no bytes. Its size is the third number in <<< >>>.".into()
             }

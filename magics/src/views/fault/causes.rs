@@ -69,6 +69,12 @@ impl Narrator<'_> {
             &Cause::UnfinishedSums { is_committed, .. } => self.unfinished_sums(is_committed),
             Cause::Peer { array, owner, misuse } => self.peer(array, *owner, *misuse),
             &Cause::NoSuchPeer { blocks } => self.no_such_peer(blocks),
+            &Cause::Heap { misuse, .. } => self.heap(misuse),
+            Cause::PrivateArgument => (
+                FaultKind::OutOfBounds,
+                format!("{kernel} launched a kernel with a pointer to shared or local memory"),
+                "A child can't reach those. Pass the values themselves, or put them in global memory.".into(),
+            ),
             &Cause::TensorCopy(misuse) => self.tensor_copy(misuse),
             &Cause::Image(misuse) => self.image(misuse),
             Cause::Assert { condition } => (

@@ -3,6 +3,7 @@
 mod bounds;
 mod causes;
 mod divergence;
+mod heap;
 mod hopper;
 mod images;
 mod peers;
@@ -15,7 +16,9 @@ mod tests;
 pub use races::disagreement;
 
 use serde::Serialize;
-use warpbook_gpu::sim::{Absence, Access, Cause, Element, Fault, Flaw, Missing, Place, Unset, Use};
+use warpbook_gpu::sim::{
+    Absence, Access, Cause, Element, Fault, Flaw, HeapMisuse, Missing, Place, Region, Unset, Use,
+};
 use warpbook_gpu::{Dim3, FaultKind, Geometry, Listing};
 use warpbook_programs::Stray;
 
@@ -84,11 +87,18 @@ pub fn number(at: [u32; 3], shape: Dim3) -> u64 {
 }
 
 pub fn name(element: &Element) -> &str {
-    if element.array.is_empty() { "a local array" } else { &element.array }
+    match (element.region, element.array.as_str()) {
+        (Region::Heap, _) => "that allocation",
+        (_, "") => "a local array",
+        (_, array) => array,
+    }
 }
 
 fn indexed(element: &Element) -> String {
     match element.array.as_str() {
+        _ if element.region == Region::Heap => {
+            format!("element {} of an allocation on the heap", element.index)
+        }
         "" => format!("element {} of a local array", element.index),
         array => format!("{array}[{}]", element.index),
     }
@@ -143,6 +153,7 @@ impl Narrator<'_> {
             Cause::Race { other, .. }
             | Cause::DuplicateWrite { other, .. }
             | Cause::Unfenced { store: other, .. }
+            | Cause::Heap { other: Some(other), .. }
             | Cause::EndlessWait { held_up: Some(other), .. }
             | Cause::Divergence {
                 missing: Missing::Waiting(other) | Missing::Spinning(other),
@@ -157,6 +168,8 @@ impl Narrator<'_> {
                     Cause::Race { other_access, .. } => format!("{} it", verb(*other_access)),
                     Cause::DuplicateWrite { .. } => "wrote it too".into(),
                     Cause::Unfenced { .. } => "stored it".into(),
+                    Cause::Heap { misuse: HeapMisuse::FreedInUse, .. } => "used it".into(),
+                    Cause::Heap { .. } => "freed it".into(),
                     Cause::EndlessWait { .. } => "waits here meanwhile".into(),
                     _ => "is here instead".into(),
                 };
@@ -216,6 +229,9 @@ impl Narrator<'_> {
                 format!("a result here is {}, which a 32-bit int can't hold", grouped(exact)),
             ),
             (_, Some(Flaw::DivisionByZero { line })) => (line, "this divides by zero".into()),
+            (_, Some(Flaw::HeapSpent { line })) => {
+                (line, "this allocation gave a null pointer".into())
+            }
             (Cause::Unset { value, .. }, _) => match value {
                 Unset::Variable(variable) if variable.line != 0 => {
                     (variable.line, format!("`{}` is declared here", variable.name))

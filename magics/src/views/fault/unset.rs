@@ -58,6 +58,7 @@ impl Narrator<'_> {
             (Region::Shared | Region::DynamicShared, _) => {
                 "Shared memory starts unset. Does some thread write this element first?".into()
             }
+            (Region::Heap, _) => "malloc and new don't clear memory. Write this element first.".into(),
             (Region::Local, _) => {
                 "A local variable starts unset. Give it an initialiser, such as = {}.".into()
             }

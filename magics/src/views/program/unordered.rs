@@ -67,6 +67,7 @@ fn place(party: &Party) -> String {
         Some(StreamName::Created { number, is_blocking: true }) => format!("in stream {number}"),
         Some(StreamName::Created { number, .. }) => format!("in non-blocking stream {number}"),
         Some(StreamName::Graph) => "in a graph".into(),
+        Some(StreamName::OfKernel) => "in a launch from a kernel".into(),
     }
 }
 
@@ -81,13 +82,16 @@ fn evidence(Unordered { byte, earlier, later, .. }: &Unordered) -> Vec<String> {
 }
 
 fn advice(Unordered { earlier, later, .. }: &Unordered) -> &'static str {
-    use StreamName::{Created, Default, Graph};
+    use StreamName::{Created, Default, Graph, OfKernel};
     match (earlier.stream, later.stream) {
         (_, None) if later.actor == Actor::Free => {
             "cudaFree doesn't wait for work on a pool's memory. Use cudaFreeAsync in that work's stream."
         }
         (_, None) => {
             "A launch or an asynchronous copy returns at once. First call cudaStreamSynchronize on its stream, or cudaDeviceSynchronize."
+        }
+        (Some(OfKernel), Some(OfKernel)) => {
+            "A kernel's launches wait for each other only within one stream of one block. To follow them all, launch into cudaStreamTailLaunch."
         }
         (Some(Graph), Some(Graph)) => {
             "Only dependencies order a graph's nodes, and only streams and events order two graphs. Make the one wait for the other."
