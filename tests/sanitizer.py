@@ -17,7 +17,8 @@ int main() {
     int* flags;
     for (int i = 0; i < 256; i++) values[i] = i;
     cudaMalloc(&x, 1024), cudaMalloc(&y, 1024), cudaMalloc(&unset, 1024), cudaMalloc(&flags, 16);
-    cudaMemcpy(x, values, 1024, cudaMemcpyDefault), cudaMemset(y, 0, 1024), cudaMemset(flags, 0, 16);
+    cudaMemcpy(x, values, 1024, cudaMemcpyDefault);
+    cudaMemset(y, 0, 1024), cudaMemset(flags, 0, 16);
     void* arguments[] = {&x, &y, &unset, &flags};
     return cudaLaunchCooperativeKernel(k, SHAPE, arguments) || cudaDeviceSynchronize();
 }"""

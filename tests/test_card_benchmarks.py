@@ -1,4 +1,4 @@
-"""Measuring a card: each small benchmark times its one figure, and the file can be used anywhere."""
+"""Measuring a card: each benchmark times its one figure, and the file can be used anywhere."""
 
 import subprocess
 import sys
