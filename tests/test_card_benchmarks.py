@@ -32,7 +32,8 @@ def test_on_the_models_times_they_give_back_the_models_figures(monkeypatch):
         sheet = session.result("device", "%device")["data_sheet"]
         written = figures_in(Benchmarks(session, sheet, "predicted_us").file())
     # In a launch of one wave, the model takes each block's first use of a line to wait for DRAM.
-    untried = {"far_l2": 0}
+    # A program's time has the host's real pauses in it.
+    untried = dict.fromkeys(["far_l2", "pinned_gb_per_s", "pageable_gb_per_s"], 0)
     assert written | untried == pytest.approx(figures_in(H100) | untried, rel=0.1)
 
 

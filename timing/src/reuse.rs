@@ -54,7 +54,7 @@ pub struct Traffic {
     pub used_share: f64,
     /// Of those that go to or come from DRAM, the ones that do so for the first time.
     pub first_share: f64,
-    /// Of what a block touches, the most that one of its neighbours does too.
+    /// Of what a block touches, the share that its neighbours do too.
     pub common_share: f64,
     /// Its addresses fall at random, so `missed_share` already allows for what the L2 evicts.
     pub is_random: bool,
@@ -110,7 +110,7 @@ impl Reuse {
             let first_share = (pieces(growth, all) / all) / (pieces(growth, run) / run);
             let [missed_share, used_share, first_share] =
                 [missed / new, used_share, first_share].map(|it| it.min(1.0));
-            let overlap = growth[0].overlap.into_iter().fold(0.0, f64::max);
+            let overlap = growth[0].overlap.iter().sum::<f64>().min(1.0);
             let common_share = if is_random { 0.0 } else { overlap };
             (side, Traffic { missed_share, used_share, first_share, common_share, is_random })
         });
