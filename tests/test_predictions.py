@@ -29,7 +29,7 @@ def bench(kernel, launch):
 
 
 @pytest.mark.parametrize("card", predictions.RECORDED_KEYS)
-@pytest.mark.parametrize(("kinds", "count"), [("unseen", 36), ("patterns", 82), ("single", 61)])
+@pytest.mark.parametrize(("kinds", "count"), [("unseen", 36), ("patterns", 86), ("single", 61)])
 def test_the_recorded_launches_are_predicted_within_the_targets(card, kinds, count):
     files = {"unseen": predictions.UNSEEN, "patterns": predictions.PATTERNS}.get(kinds)
     with Notebook("warpbook", WARPBOOK_DEVICE="sim") as notebook:

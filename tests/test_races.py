@@ -233,3 +233,10 @@ int main() {
     printf("%d %d", int(sums[2999]), int(thrust::unique(x.begin(), x.end()) - x.begin()));
 }""")
     assert result.stdout == "8997 3000"
+
+
+def test_a_barriers_own_use_of_the_timer_is_not_taken_for_the_kernels(kernel):
+    ((_, shape, _, body),) = (row for row in snippets_of("litmus.cu") if "cuda::barrier" in row[3])
+    assert "read a clock" not in launch(kernel, either("right", body), shape)[1].text
+    timed = either("right", body) + "if (t == 0) flags[0] = clock();\n"
+    assert "read a clock" in launch(kernel, timed, shape)[1].text

@@ -1,4 +1,4 @@
-//! The functions of cuBLAS and cuRAND that the runtime serves, by the names that NVIDIA's export.
+//! The functions of cuBLAS, cuRAND and the driver that the runtime serves, by the names that NVIDIA's export.
 
 use crate::call::call;
 
@@ -42,3 +42,28 @@ macro_rules! forward_normal {
 
 forward_normal! { f32: curandGenerateNormal curandGenerateLogNormal }
 forward_normal! { f64: curandGenerateNormalDouble curandGenerateLogNormalDouble }
+
+forward! { "": cuInit cuGetErrorString cuGetErrorName cuTensorMapReplaceAddress }
+forward_long! { "": cuTensorMapEncodeTiled }
+
+unsafe extern "C" {
+    #[link_name = "cuTensorMapEncodeTiled"]
+    fn encode_tiled();
+}
+
+/// Each has the place for its status after so many other words.
+macro_rules! forward_entry_point {
+    ($others:literal: $($name:literal)*) => {$(
+        const _: () = {
+            #[unsafe(export_name = $name)]
+            unsafe extern "C" fn forward(name: u64, out: u64, a: u64, b: u64, c: u64) -> u64 {
+                let (status, encode) = ([a, b, c][$others], encode_tiled as *const () as u64);
+                // SAFETY: the program's own promise to CUDA.
+                unsafe { call("cudaGetDriverEntryPoint", [name, out, status, encode, 0, 0, 0, 0]) }
+            }
+        };
+    )*};
+}
+
+forward_entry_point! { 1: "cudaGetDriverEntryPoint" "cudaGetDriverEntryPoint_ptsz" }
+forward_entry_point! { 2: "cudaGetDriverEntryPointByVersion" "cudaGetDriverEntryPointByVersion_ptsz" }

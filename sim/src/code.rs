@@ -68,6 +68,14 @@ impl Code {
         self.operations.iter().any(|operation| operation.name() == name)
     }
 
+    /// A wait on a `cuda::barrier` reads the global timer, to choose how long to sleep.
+    pub fn times_only_its_waits(&self) -> bool {
+        let mut values = self.operations.iter().flat_map(|operation| &operation.sources);
+        self.uses("mbarrier")
+            && self.uses("nanosleep")
+            && !values.any(|it| matches!(it, Value::Symbol(name) if name.starts_with("%clock")))
+    }
+
     /// For each register, whether its value can follow from the result of such an operation.
     pub fn following_from(&self, is_origin: impl Fn(&Operation) -> bool) -> Vec<bool> {
         let mut readers = vec![Vec::new(); self.registers as usize];

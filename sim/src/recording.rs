@@ -47,6 +47,8 @@ pub enum Memory {
     /// With a number for the array.
     Global(u16),
     Shared,
+    /// The shared memory of another block in the cluster.
+    Peer,
     Local,
     Constant,
 }

@@ -26,6 +26,7 @@ const STRIDES: usize = 24;
 #[derive(Debug, Clone, Copy)]
 pub enum MapElement {
     U8 = 0,
+    U16 = 1,
     U32 = 2,
     I32 = 3,
     U64 = 4,

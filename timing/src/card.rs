@@ -65,6 +65,8 @@ pub struct Generation {
     pub l2_common_bytes_per_cycle: f64,
     pub l2_written_bytes_per_cycle: f64,
     pub l2_writes_per_cycle: f64,
+    /// For one multiprocessor, from the shared memory of others in its cluster.
+    pub peer_bytes_per_cycle: Option<f64>,
     /// What `%bench` gives for a kernel that does nothing.
     pub launch_ns: f64,
     /// From one block's start to the next one's, anywhere on the card.

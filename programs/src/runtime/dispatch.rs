@@ -71,6 +71,7 @@ impl Runtime {
             "cudaDriverGetVersion" | "cudaRuntimeGetVersion" => {
                 self.put_int(a, 1000 * self.card.driver_cuda.0)
             }
+            "cudaGetDriverEntryPoint" => self.entry_point([a, b, c, d]),
             "cudaDeviceSetLimit" => self.set_limit(a as u32, b),
             "cudaDeviceGetLimit" => self.limit(a, b as u32),
             "cudaDeviceGetStreamPriorityRange" => self.priorities(a, b),

@@ -50,7 +50,10 @@ class Benchmarks:
         rates, latencies = self.rates() | self.link(), self.latencies()
         latencies |= self.contended_latencies(rates | latencies)
         if self.sheet["capability"] == HOPPER:
+            self.session.run(cell("hopper.cu"))
             rates["wgmma_useful_share"], latencies["wgmma"] = self.products()
+            shape = f"{self.sheet['multiprocessors']}, 1024, cluster=2"
+            rates["peer_bytes_per_cycle"] = 4 * 1024 / self.turn("read_peer", "out", shape, 256)
         head = f'# By `python -m warpbook.measure`.\nmeasured_on = "{self.sheet["name"]}"\n'
         return f"{head}\n{lines(rates)}\n[latency]\n{lines(latencies)}"
 
@@ -108,7 +111,6 @@ class Benchmarks:
 
     def products(self) -> tuple[float, float]:
         """The useful share of `wgmma`'s rate, and its latency."""
-        self.session.run(cell("hopper.cu"))
         count = self.sheet["multiprocessors"]
         cycles = self.turn("large_products", "out", f"{count}, 256", 256)
         share = 2 * count * (2 * 64 * 128 * 64) / cycles / peak_tensor_flops(self.sheet)

@@ -1,4 +1,5 @@
 // The same for Hopper's own instructions.
+#include <cooperative_groups.h>
 #include <cuda/ptx>
 namespace ptx = cuda::ptx;
 
@@ -53,4 +54,18 @@ __global__ void small_products(float* out, int turns) {
                 "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;"
                 : FOUR(0) : "l"(tile) : "memory");
     out[threadIdx.x] = sums[0] + sums[1] + sums[2] + sums[3];
+}
+
+// The two blocks of each cluster go round and round each other's shared memory.
+__global__ void read_peer(float* out, int turns) {
+    __shared__ float own[4096];
+    auto cluster = cooperative_groups::this_cluster();
+    for (int i = threadIdx.x; i < 4096; i += blockDim.x) own[i] = i;
+    cluster.sync();
+    const float* theirs = cluster.map_shared_rank(own, cluster.block_rank() ^ 1);
+    float sum = 0;
+#pragma unroll 8
+    for (int turn = 0; turn < turns; ++turn) sum += theirs[(threadIdx.x + 256 * turn) % 4096];
+    cluster.sync();
+    if (sum == 1) *out = sum;
 }

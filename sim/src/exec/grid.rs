@@ -320,6 +320,7 @@ impl Grid<'_> {
         outcome.faults = self.faults.finish();
         outcome.trace.raced = self.evidence.raced.drain(..).collect();
         outcome.stopped_early |= stopped_early;
+        outcome.read_clock &= !self.context.program.described.times_only_its_waits();
         outcome.counters.f64_detours = self.context.program.f64_detours.clone();
         [outcome.counters.distinct_bytes_read, outcome.counters.distinct_bytes_written] =
             self.global.distinct_bytes();

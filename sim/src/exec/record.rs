@@ -226,6 +226,7 @@ impl Machine<'_, '_> {
                 Memory::Constant
             }
             Target::Global(at) => Memory::Global(at as u16),
+            Target::Shared(at) if self.context.rank_of(at) != self.block.rank => Memory::Peer,
             Target::Shared(_) => Memory::Shared,
             Target::Local(_) => Memory::Local,
             Target::Nowhere => return,

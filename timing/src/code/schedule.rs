@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use warpbook_sim::Value;
 
 use super::{Access, Action, Instruction, Kind, Lowered};
@@ -31,11 +31,16 @@ struct Node {
 impl Lowered<'_> {
     pub fn plan(&self, segments: &[u32]) -> Plan {
         let mut nodes = self.nodes(segments);
+        // What is loaded early takes up to half of the registers, and fewer beside many sums.
+        let all = self.registers.count;
+        let room = (all / 2).min(all.saturating_sub(carried(&nodes)) * 2 / 3);
         let registers = rename(&mut nodes, self.code.registers);
         self.keep_memory_order(&mut nodes);
         keep_boundaries(&mut nodes);
         let (mut instructions, mut accesses) = (Vec::new(), FxHashMap::default());
-        for Node { part, instruction, .. } in self.order(&nodes).into_iter().map(|at| &nodes[at]) {
+        for Node { part, instruction, .. } in
+            self.order(&nodes, room.into()).into_iter().map(|at| &nodes[at])
+        {
             if matches!(instruction.kind, Kind::Memory(_) | Kind::Arrive { .. } | Kind::Poll) {
                 accesses.insert((*part, instruction.operation), instructions.len() as u32);
             }
@@ -126,7 +131,7 @@ impl Lowered<'_> {
     }
 
     /// Follows one warp, which at each cycle issues the most urgent instruction that is ready.
-    fn order(&self, nodes: &[Node]) -> Vec<usize> {
+    fn order(&self, nodes: &[Node], mut room: i64) -> Vec<usize> {
         let is_load = |at: usize| self.load_latency(&nodes[at].instruction).is_some();
         let mut followers = vec![Vec::new(); nodes.len()];
         let mut leads_to_a_load = Vec::from_iter((0..nodes.len()).map(is_load));
@@ -142,7 +147,7 @@ impl Lowered<'_> {
             (0..nodes.len()).filter(|&at| unmet[at] == 0).map(|at| Reverse((0, at))).collect();
         let (mut ready, mut loads) = (BTreeSet::new(), BTreeSet::new());
         // The words that each load has fetched, until something uses them.
-        let (mut held, mut room) = (vec![0; nodes.len()], i64::from(self.registers.count / 2));
+        let mut held = vec![0; nodes.len()];
         let (mut now, mut earliest, mut order) = (0, vec![0; nodes.len()], Vec::new());
         while order.len() < nodes.len() {
             while let Some(&Reverse((_, at))) = waiting.peek().filter(|next| next.0.0 <= now) {
@@ -195,6 +200,16 @@ impl Lowered<'_> {
         };
         (cycles as u64).saturating_sub(1)
     }
+}
+
+/// How many values come in, are changed, and go out again, as a loop's sums do.
+fn carried(nodes: &[Node]) -> u32 {
+    let (mut written, mut incoming) = (FxHashSet::<&u32>::default(), FxHashSet::default());
+    for Node { instruction, .. } in nodes {
+        incoming.extend(instruction.sources.iter().filter(|it| !written.contains(it)));
+        written.extend(&instruction.results);
+    }
+    incoming.intersection(&written).count() as u32
 }
 
 fn keep_boundaries(nodes: &mut [Node]) {

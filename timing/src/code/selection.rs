@@ -63,6 +63,10 @@ pub fn select(
         "prefetch" | "prefetchu" => Kind::Folded,
         _ if operation.address.is_some() => Kind::Memory(access(operation, facts)),
         "bar" if operation.has(&["warp"]) => Kind::Folded,
+        // The assembler puts a fence before an arrival that releases to the cluster.
+        "barrier" if operation.has(&["cluster"]) && !operation.has(&["wait", "relaxed"]) => {
+            Kind::Fence { whole_device: true }
+        }
         "bar" | "barrier" => Kind::Barrier,
         "membar" | "fence" => Kind::Fence { whole_device: operation.has(&["gl", "gpu", "sys"]) },
         "bra" | "brx" | "call" | "ret" | "exit" | "trap" => {

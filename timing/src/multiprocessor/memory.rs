@@ -124,6 +124,7 @@ impl<'a> MemorySystem<'a> {
         let shape = &self.setting.tables.shapes[request.shape as usize];
         match request.memory {
             Memory::Shared => self.shared(now, shape, access, tally),
+            Memory::Peer => self.peer(now, shape, access, tally),
             // The constant cache serves one address at a time.
             Memory::Constant => {
                 let wasted = 1.0 - 1.0 / f64::from(shape.addresses);
@@ -155,6 +156,22 @@ impl<'a> MemorySystem<'a> {
         // Floats are added by a loop that loads, then compares and swaps, until each lane has won.
         let latency = 2.0 * turns * reply.latency;
         Reply { ready: reply.ready + latency, accepted: reply.ready + latency, latency, ..reply }
+    }
+
+    /// A peer is taken to be as far off as the L2, and to ask as much in return.
+    fn peer(&mut self, now: f64, shape: &Shape, access: &Access, tally: &mut Tally) -> Reply {
+        let reply = self.shared(now, shape, access, tally);
+        let sectors: u32 = shape.lines.iter().map(|line| line.sectors.count_ones()).sum();
+        let figures = &self.setting.card.generation;
+        // An atomic carries a value each way.
+        let ways = if matches!(access.action, Action::Atomic(_)) { 2 } else { 1 };
+        let rate = figures.peer_bytes_per_cycle.unwrap_or(LINK_BYTES);
+        let cycles = f64::from(ways * sectors * SECTOR_BYTES) / rate;
+        let cycles = tally.occupy(Unit::L2, Cause::SharedMemory, cycles);
+        let sent = self.l2.serve(now, cycles) + cycles;
+        let latency = tally.unless_lifted(Cause::SharedMemory, figures.latency.l2);
+        let accepted = reply.accepted.max(sent - latency);
+        Reply { ready: reply.ready.max(sent + latency), latency, accepted, ..reply }
     }
 
     /// Each word of a warp's local memory is a line, with that word of every lane.
@@ -203,17 +220,15 @@ impl<'a> MemorySystem<'a> {
     ) -> Reply {
         let figures = &self.setting.card.generation;
         let demand = self.demand(now, first, (shape, access), origin, tally);
-        // What arrives from the L2 takes its own passes through the banks, unless that is all there is.
-        let (passes, wasted) = match access.is_bulk
-            || access.action == Action::Copy && access.skips_l1
-        {
-            true => (shape.fewest_passes, 0.0),
-            false => {
-                (shape.passes + f64::from(demand.sectors) / 4.0, shape.passes - shape.fewest_passes)
-            }
+        // Each line that arrives from the L2 takes a pass of its own, which is all that a copy needs.
+        let (fills, full) = (demand.fetched.len() as f64, f64::from(demand.sectors) / 4.0);
+        let (passes, needed) = match access.action {
+            Action::Copy if access.skips_l1 => (fills, full),
+            _ if access.is_bulk => (shape.fewest_passes, shape.fewest_passes),
+            _ => (shape.passes + fills, shape.fewest_passes + full),
         };
         let causes = [Cause::L1, Cause::Uncoalesced];
-        let cycles = tally.occupy_partly(Unit::L1, causes, passes, wasted / passes);
+        let cycles = tally.occupy_partly(Unit::L1, causes, passes, 1.0 - needed / passes.max(1.0));
         // The TMA's passes are spread among the warps', and hold none of them up.
         let start = if access.is_bulk { now } else { self.l1.serve(now, cycles) };
         let mut sent = demand.served.max(start + cycles);

@@ -1,8 +1,9 @@
 //! The calls of cuBLAS and cuRAND that programs check themselves against. They are computed here, and
-//! take their turn in a stream as a kernel does.
+//! take their turn in a stream as a kernel does. Also the driver's calls for tensor maps.
 
 mod cublas;
 mod curand;
+mod driver;
 mod matrix;
 mod operands;
 mod random;
@@ -35,7 +36,15 @@ impl Runtime {
         match library {
             Library::Cublas => self.call_cublas(call),
             Library::Curand => self.call_curand(call).map(|()| 0),
+            Library::Driver => self.call_driver(call).map(|()| 0),
         }
+    }
+
+    fn kept_text(&mut self, text: &'static str) -> Outcome<u64> {
+        if !self.libraries.texts.contains_key(text) {
+            self.libraries.texts.insert(text, self.host.keep(text)?);
+        }
+        Ok(self.libraries.texts[text])
     }
 
     /// `tasks` has one for each member of a batch.

@@ -6,10 +6,14 @@ use crate::runtime::errors::Code;
 pub enum Library {
     Cublas,
     Curand,
+    Driver,
 }
 
 impl Library {
     pub fn of(function: &str) -> Option<Self> {
+        if function.strip_prefix("cu").is_some_and(|rest| rest.starts_with(char::is_uppercase)) {
+            return Some(Self::Driver);
+        }
         let known = [("cublas", Self::Cublas), ("curand", Self::Curand)];
         known.into_iter().find(|(prefix, _)| function.starts_with(prefix)).map(|(_, own)| own)
     }
@@ -25,6 +29,7 @@ impl Library {
             (Self::Curand, Code::InvalidConfiguration) => 105,
             (Self::Curand, Code::InvalidValue) => 104,
             (Self::Curand, _) => 202,
+            (Self::Driver, _) => 1,
         }
     }
 }

@@ -83,10 +83,7 @@ impl Runtime {
 
     fn status_text(&mut self, status: u32, wording: usize) -> Outcome<u64> {
         let text = cublas_words(self.asked(status))[wording];
-        if !self.libraries.texts.contains_key(text) {
-            self.libraries.texts.insert(text, self.host.keep(text)?);
-        }
-        Ok(self.libraries.texts[text])
+        self.kept_text(text)
     }
 
     /// `SetVector`, `GetMatrixAsync` and their kin. A vector is a matrix of one row.
