@@ -11,6 +11,9 @@ pub struct Shape {
     /// Through the banks, and how many would do.
     pub passes: f64,
     pub fewest_passes: f64,
+    /// What the lanes get between them, in rows of a word for each. The L1 gives a row in a pass,
+    /// even where they share an address.
+    pub words: f64,
     /// The distinct addresses, and the most lanes that share one.
     pub addresses: u32,
     pub most_on_one: u32,
@@ -49,6 +52,7 @@ impl Shape {
         Self {
             passes: passes.max(lines.len().div_ceil(TAGS_PER_PASS) as u64) as f64,
             fewest_passes: fewest as f64,
+            words: f64::from((bytes * pattern.mask.count_ones()).div_ceil(Pattern::LINE_BYTES)),
             addresses,
             most_on_one: lanes_on_each().max().unwrap_or(0),
             needed_share: if sectors <= needed + 1 {

@@ -205,7 +205,12 @@ impl<'a> Lowered<'a> {
             match operation.target {
                 Some(target) if target <= at => is_loop_head[target as usize] = true,
                 Some(target) if target - at <= PREDICATED_OPERATIONS + 1 => {
-                    is_predicated[at as usize..target as usize].fill(true)
+                    let skipped = at as usize..target as usize;
+                    // Each of those has a branch of its own.
+                    let mut operations = code.operations[skipped.clone()].iter();
+                    if !operations.any(selection::is_rounded_quotient_or_root) {
+                        is_predicated[skipped].fill(true)
+                    }
                 }
                 _ => {}
             }

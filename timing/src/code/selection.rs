@@ -102,7 +102,7 @@ fn computation(at: u32, facts: &Facts, card: &Card) -> Vec<Kind> {
     if kinds.is_empty() { vec![Kind::Folded] } else { kinds }
 }
 
-fn is_rounded_quotient_or_root(operation: &Operation) -> bool {
+pub fn is_rounded_quotient_or_root(operation: &Operation) -> bool {
     matches!(operation.name(), "div" | "rcp" | "sqrt") && operation.has(&["rn", "rz", "rm", "rp"])
 }
 
@@ -160,6 +160,7 @@ fn arithmetic(operation: &Operation, has_absorbed: bool) -> Vec<(Pipe, u32)> {
         "div" | "rcp" | "sqrt" | "rsqrt" if has(&["f64"]) && !has(&["ftz"]) => {
             vec![(Special, 1), (F64, 8), (Either, 5)]
         }
+        "div" if is_rounded_quotient_or_root(operation) => vec![(Special, 2), (F32, 5)],
         _ if is_rounded_quotient_or_root(operation) => vec![(Special, 1), (F32, 4), (Logic, 2)],
         "div" if is_float(operation) => [scaling, vec![(Special, 1), (F32, 1)]].concat(),
         "rcp" | "sqrt" | "rsqrt" | "ex2" | "lg2" => then(scaling, (Special, 1)),

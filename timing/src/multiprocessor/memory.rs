@@ -225,7 +225,9 @@ impl<'a> MemorySystem<'a> {
         let (passes, needed) = match access.action {
             Action::Copy if access.skips_l1 => (fills, full),
             _ if access.is_bulk => (shape.fewest_passes, shape.fewest_passes),
-            _ => (shape.passes + fills, shape.fewest_passes + full),
+            _ => {
+                (shape.passes.max(shape.words) + fills, shape.fewest_passes.max(shape.words) + full)
+            }
         };
         let causes = [Cause::L1, Cause::Uncoalesced];
         let cycles = tally.occupy_partly(Unit::L1, causes, passes, 1.0 - needed / passes.max(1.0));
