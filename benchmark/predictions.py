@@ -21,7 +21,8 @@ from .client import Notebook
 from .row import Row
 
 TIMINGS = Path(__file__).with_name("timings")
-# Each file is a family of launches. The model is never changed to suit those in `unseen`.
+# Each file is a family of launches. Once the model is changed to suit one in `unseen`, move
+# them all to `patterns`, and write others.
 PATTERNS, UNSEEN = (
     sorted(Path(__file__).with_name("cells").glob(f"{folder}/*.txt"))
     for folder in ("patterns", "unseen")

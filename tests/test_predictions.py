@@ -28,8 +28,16 @@ def bench(kernel, launch):
     return kernel.ok(f"%bench {launch}").results("bench")[0]
 
 
-@pytest.mark.parametrize("card", predictions.RECORDED_KEYS)
-@pytest.mark.parametrize(("kinds", "count"), [("unseen", 36), ("patterns", 86), ("single", 61)])
+@pytest.mark.parametrize(
+    ("card", "kinds", "count"),
+    [
+        ("H100", "unseen", 25),
+        ("H200", "unseen", 25),
+        ("H100", "patterns", 122),
+        ("H100", "single", 61),
+        ("H200", "single", 61),
+    ],
+)
 def test_the_recorded_launches_are_predicted_within_the_targets(card, kinds, count):
     files = {"unseen": predictions.UNSEEN, "patterns": predictions.PATTERNS}.get(kinds)
     with Notebook("warpbook", WARPBOOK_DEVICE="sim") as notebook:
@@ -74,6 +82,20 @@ def test_each_stage_of_a_pipeline_of_bulk_copies_hides_more_until_dram_is_the_li
 def test_products_that_are_sampled_still_count_every_flop():
     for own in pattern("triton_descriptors"):
         assert own["sampled"] and own["flops"] == pytest.approx(2 * 4096**3, rel=0.01)
+
+
+def test_an_autotuner_picks_the_tiles_that_were_fastest_on_the_card(kernel):
+    text = predictions.PATTERNS[0].with_stem("triton_product").read_text()
+    # The third, fourth and sixth of that family's launches.
+    configurations = """[
+        triton.Config({"M": 64, "N": 64, "K": 32}),
+        triton.Config({"M": 128, "N": 128, "K": 64}, num_stages=1),
+        triton.Config({"M": 128, "N": 256, "K": 64}, num_warps=8),
+    ]"""
+    tuned = f"@triton.autotune({configurations}, key=['n'])\n@triton.jit"
+    kernel.ok(text[: text.index("%bench")].replace("@triton.jit", tuned))
+    kernel.ok("%bench product[lambda it: (n // it['M'], n // it['N'])](A, B, C, n)")
+    assert kernel.ok("%%python\nproduct.best_config.kwargs['N']").value == "256"
 
 
 def test_a_sparse_matrix_is_read_once_though_its_addresses_come_from_data():
