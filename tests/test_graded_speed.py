@@ -125,6 +125,29 @@ def test_such_a_launch_earns_nothing_if_its_blocks_leave_holes(kernel, skips):
     assert result.results("exercise")[0]["earned"] == 0 and "would not fill" in result.text
 
 
+PERSISTENT = """%%cuda
+__global__ void rows(float* y, int n) {
+    for (int row = blockIdx.x; row < ROWS; row += gridDim.x) {
+        float value = 0;
+        for (int k = 0; k < 4000; k++) value = value / 2 + 1;
+        y[row * 1024 + threadIdx.x] = value;
+    }
+}"""
+PERSISTENT_TESTS = """%%exercise rows
+%cases n = 1500, 1777
+%array y: f32[n, 1024]
+%launch rows<<<1000, 1024>>>(y, n)
+%check y == 2
+%require predicted_us < 50000"""
+
+
+@pytest.mark.parametrize(("rows", "earned"), [("n", 1), ("n / 1000 * 1000", 0)])
+def test_blocks_that_take_turns_may_end_in_a_partial_round_but_not_skip_it(kernel, rows, earned):
+    kernel.ok(PERSISTENT.replace("ROWS", rows))
+    result = kernel.ok(PERSISTENT_TESTS)
+    assert result.results("exercise")[0]["earned"] == earned, result.text
+
+
 def test_grade_gives_the_marks_that_students_saw(tmp_path):
     solution = own(f"// BEGIN SOLUTION\n{RIGHT}\n// END SOLUTION")
     # A slower baseline of one's own doesn't help.

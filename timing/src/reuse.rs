@@ -122,7 +122,8 @@ impl Reuse {
         let most_written = written.map(|(side, [_, growth])| {
             let own = |block| touched[&block].get(side).map_or(0.0, |touched| touched.bytes);
             let bytes = most_in_all(sample, grid, &own) * growth.in_blocks(all, grid) / all;
-            (side.0, bytes.min(growth.span).round() as u64)
+            let beyond = last_round(touched.values().filter_map(|sides| sides.get(side)));
+            (side.0, bytes.min(growth.span + beyond).round() as u64)
         });
         let most_written_bytes = most_written.collect();
         Self { traffic: traffic.collect(), distinct_bytes, most_written_bytes, starts_cold }
@@ -140,6 +141,17 @@ fn most_in_all(sample: &Sample, grid: &Grid, own: &dyn Fn(u64) -> f64) -> f64 {
     let inner_blocks = grid.blocks() - edges.iter().map(|edge| edge.1).sum::<u64>();
     let at_edges: f64 = edges.iter().map(|&(block, count)| own(block) * count as f64).sum();
     most * inner_blocks as f64 + at_edges
+}
+
+/// The bytes of one round, where blocks take turns through an array as in a grid-stride loop, and
+/// otherwise 0. The last round may be partial, and have none of the sampled blocks in it.
+fn last_round<'a>(blocks: impl Iterator<Item = &'a Touched>) -> f64 {
+    let ends = |it: &Touched| Some([*it.pieces.keys().min()?, *it.pieces.keys().max()?]);
+    let ends = Vec::from_iter(blocks.filter_map(ends));
+    let firsts = || ends.iter().map(|&[first, _]| first);
+    let round = firsts().max().unwrap_or(0) - firsts().min().unwrap_or(0);
+    let takes_turns = ends.iter().any(|&[first, last]| last - first > round);
+    if takes_turns { PIECE_BYTES * f64::from(round) } else { 0.0 }
 }
 
 fn touched_by(block: &Block, tables: &Tables) -> BTreeMap<Side, Touched> {
