@@ -15,6 +15,8 @@ const WHOLE_STEPS: f64 = 1.5e6;
 const FEW_BLOCKS: u64 = 256;
 /// In a larger one, the first and last block are checked for this many turns of their loops.
 const CHECKED_TURNS: u64 = 20_000;
+/// A turn with `wgmma`s in it is far more work. Unoptimised code has many light turns besides.
+const CHECKED_WGMMA_TURNS: [u64; 2] = [4_000, 500];
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Forecast {
@@ -89,13 +91,15 @@ impl Job<'_> {
             _ if whole => None,
             Ok(estimate) if estimate.extent.steps > WHOLE_STEPS => {
                 let ends = [0, blocks - 1];
-                let mut outcome =
-                    self.check_blocks(&ends[..blocks.min(2) as usize], CHECKED_TURNS)?;
+                let has_wgmma = self.optimised.described().uses("wgmma");
+                let turns = if has_wgmma { CHECKED_WGMMA_TURNS } else { [CHECKED_TURNS; 2] };
+                let mut outcome = self.check_blocks(&ends[..blocks.min(2) as usize], turns)?;
                 outcome.counters = estimate.counters.clone();
                 Some(outcome)
             }
             &Err(Failure::Unrecorded(Unrecorded::Faulted(block))) if blocks > FEW_BLOCKS => {
-                Some(self.check_blocks(&[block], u64::MAX)?).filter(|it| has_failed(&it.faults))
+                Some(self.check_blocks(&[block], [u64::MAX; 2])?)
+                    .filter(|it| has_failed(&it.faults))
             }
             _ => None,
         };
@@ -103,18 +107,19 @@ impl Job<'_> {
         Ok((sampled.map_or_else(|| self.run_whole(), Ok)?, forecast))
     }
 
-    /// Only the optimised code has vector accesses to misalign, so both kinds are run.
-    fn check_blocks(&self, blocks: &[u64], turns: u64) -> Result<sim::Outcome, sim::Error> {
+    /// Only the optimised code has vector accesses to misalign, so both kinds are run. `turns` is
+    /// for the unoptimised code, and for the optimised.
+    fn check_blocks(&self, blocks: &[u64], turns: [u64; 2]) -> Result<sim::Outcome, sim::Error> {
         let (launch, mut outcome) = (self.launch(), sim::Outcome::default());
-        let check = |program, checks| {
+        let check = |program, checks, turns| {
             sim::check(program, &launch, blocks, checks, turns, &self.progress[0])
         };
         outcome.faults = match &self.debug {
-            Some(debug) => check(debug, sim::Checks::Cuda)?,
-            None => check(&self.optimised, sim::Checks::Triton)?,
+            Some(debug) => check(debug, sim::Checks::Cuda, turns[0])?,
+            None => check(&self.optimised, sim::Checks::Triton, turns[1])?,
         };
         if self.debug.is_some() && !has_failed(&outcome.faults) {
-            outcome.faults.splice(..0, check(&self.optimised, sim::Checks::Basic)?);
+            outcome.faults.splice(..0, check(&self.optimised, sim::Checks::Basic, turns[1])?);
         }
         Ok(outcome)
     }
