@@ -144,7 +144,7 @@ def test_the_hopper_lesson_runs_to_its_end_for_an_older_card(tmp_path):
 def test_the_hopper_gemm_waits_once_for_its_four_products(tmp_path):
     (hopper,) = (lesson for lesson in LESSONS if "hopper" in lesson.name)
     cells = [cell for cell in hopper.cells if re.search(r"writefile|^hopper_gemm", cell[1], re.M)]
-    *_, last = execute(notebook([*cells, ("code", "%sass hopper_gemm")]), tmp_path)
+    *_, last = execute(notebook([*cells, ("code", "%sass hopper_gemm<16>")]), tmp_path)
     products = re.findall(r"HGMMA.*gdesc.*", shown(last, "text/plain")[0])
     assert ["gsb0" in product for product in products] == [False, False, False, True]
 

@@ -2,9 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use warpbook_timing as timing;
-
-use crate::{Dim3, Geometry, Model};
+use crate::{Dim3, Geometry};
 
 pub(crate) const MAX_THREADS_PER_BLOCK: u64 = 1024;
 const MAX_BLOCK: [u64; 3] = [1024, 1024, 64];
@@ -37,20 +35,6 @@ impl Card {
     /// Whether it is only a description, and no card of this machine.
     pub fn is_reference(&self) -> bool {
         self.uuid.is_empty()
-    }
-
-    pub fn for_timing(&self) -> Option<timing::Card> {
-        let ours = Model::find(&self.name)?.for_timing()?;
-        let Some(text) = &self.figures else { return Some(ours) };
-        let generation = timing::Generation::read(text).ok()?;
-        Some(timing::Card { generation, is_checked: false, ..ours })
-    }
-
-    /// The card that a file of measurements was made on.
-    pub fn measured(text: String) -> Result<Self, String> {
-        let name = timing::Generation::read(&text)?.measured_on.ok_or("it names no card")?;
-        let model = Model::find(&name).ok_or(format!("there is no data sheet for the {name}"))?;
-        Ok(Self { figures: Some(text), ..model.card() })
     }
 
     /// From Hopper on, the `a` target adds the instructions that only this very chip has.

@@ -47,6 +47,22 @@ pub struct Model {
 static MODELS: LazyLock<Vec<Model>> =
     LazyLock::new(|| serde_json::from_str(include_str!("../cards.json")).expect("a test reads it"));
 
+impl Card {
+    pub fn for_timing(&self) -> Option<timing::Card> {
+        let ours = Model::find(&self.name)?.for_timing()?;
+        let Some(text) = &self.figures else { return Some(ours) };
+        let generation = timing::Generation::read(text).ok()?;
+        Some(timing::Card { generation, is_checked: false, ..ours })
+    }
+
+    /// The card that a file of measurements was made on.
+    pub fn measured(text: String) -> Result<Self, String> {
+        let name = timing::Generation::read(&text)?.measured_on.ok_or("it names no card")?;
+        let model = Model::find(&name).ok_or(format!("there is no data sheet for the {name}"))?;
+        Ok(Self { figures: Some(text), ..model.card() })
+    }
+}
+
 impl Model {
     pub fn all() -> &'static [Self] {
         &MODELS
