@@ -152,7 +152,8 @@ impl Bench {
         let (simulated, forecast) = match timing {
             None => Some(engine.forecast(&prepared, method.cold_l2, self.whole, frontend)?),
             Some(_) if self.predict => {
-                let prepared = engine.prepare(&self.call, Purpose::Forecast, setting, frontend)?;
+                let prepared =
+                    engine.prepare(&self.call, Purpose::Inspection, setting, frontend)?;
                 Some(engine.forecast(&prepared, method.cold_l2, false, frontend)?)
             }
             Some(_) => None,

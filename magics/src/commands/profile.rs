@@ -58,7 +58,7 @@ impl Command for Profile {
     fn run(&self, Parts { engine, .. }: &mut Parts, frontend: &mut dyn Frontend) -> Result<()> {
         let (card, on_gpu) =
             (engine.runtime.card()?, engine.runtime.has_gpu()? && !self.on_simulator);
-        let purpose = if on_gpu { Purpose::Measurement } else { Purpose::Forecast };
+        let purpose = if on_gpu { Purpose::Measurement } else { Purpose::Inspection };
         let prepared = engine.prepare(&self.call, purpose, None, frontend)?;
         let mut remarks = notes(&prepared);
         let profile = match on_gpu {
@@ -99,7 +99,7 @@ impl Profile {
         remarks.extend(caveats(prepared, &counted));
         let mut prediction = None;
         if self.predict {
-            let prepared = engine.prepare(&self.call, Purpose::Forecast, None, frontend)?;
+            let prepared = engine.prepare(&self.call, Purpose::Inspection, None, frontend)?;
             let predicted = engine.predict(&prepared, card.clone(), false, frontend)?.prediction;
             remarks.extend(views::prediction::remarks(&predicted));
             prediction = predicted.ok();

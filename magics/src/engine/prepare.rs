@@ -19,8 +19,6 @@ pub enum Purpose {
     Measurement,
     /// On the simulator, likewise.
     Inspection,
-    /// The same, for a predicted time or for counts from a sample.
-    Forecast,
     /// For the chosen card, and never run.
     Display,
 }
