@@ -6,6 +6,7 @@
 mod address;
 mod alu;
 mod annotations;
+mod byte_set;
 mod clusters;
 mod code;
 mod counters;
@@ -33,6 +34,7 @@ mod tests;
 
 pub use address::Slots;
 pub use annotations::{Declaration, Masking};
+pub use byte_set::ByteSet;
 pub use code::{Code, Operation, Value};
 pub use counters::{Addresses, Counters, Counts, Traffic, sectors, wavefronts};
 pub use decode::Declared;

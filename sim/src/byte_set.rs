@@ -1,0 +1,201 @@
+//! A set of an array's bytes. Kernels mostly touch long runs, and those take almost no room here.
+
+use std::ops::Range;
+
+const CHUNK_WORDS: usize = 512;
+const CHUNK_BYTES: usize = 64 * CHUNK_WORDS;
+
+#[derive(Debug, Clone, Default)]
+pub struct ByteSet {
+    /// The last is never empty.
+    chunks: Vec<Chunk>,
+}
+
+#[derive(Debug, Clone, Default)]
+enum Chunk {
+    #[default]
+    Empty,
+    Full,
+    Part {
+        bits: Box<[u64; CHUNK_WORDS]>,
+        count: usize,
+    },
+}
+
+/// Cuts a range at each multiple of `size`. Gives each piece's number, and its range within that.
+#[inline(always)]
+fn pieces(range: Range<usize>, size: usize) -> impl Iterator<Item = (usize, Range<usize>)> {
+    let numbers = range.start / size..if range.is_empty() { 0 } else { range.end.div_ceil(size) };
+    numbers.map(move |at| {
+        (at, range.start.saturating_sub(at * size)..(range.end - at * size).min(size))
+    })
+}
+
+/// Each word that has some of these bits, and those bits of it.
+#[inline(always)]
+pub(crate) fn words(bits: Range<usize>) -> impl Iterator<Item = (usize, u64)> {
+    pieces(bits, 64).map(|(at, own)| (at, (u64::MAX << own.start) & (u64::MAX >> (64 - own.end))))
+}
+
+impl Chunk {
+    #[inline(always)]
+    fn add(&mut self, words: impl Iterator<Item = (usize, u64)>) {
+        if let Self::Empty = self {
+            *self = Self::Part { bits: Box::new([0; CHUNK_WORDS]), count: 0 };
+        }
+        let Self::Part { bits, count } = self else { return };
+        for (at, word) in words {
+            *count += (word & !bits[at]).count_ones() as usize;
+            bits[at] |= word;
+        }
+        if *count == CHUNK_BYTES {
+            *self = Self::Full;
+        }
+    }
+
+    #[inline(always)]
+    fn word(&self, at: usize) -> u64 {
+        match self {
+            Self::Empty => 0,
+            Self::Full => u64::MAX,
+            Self::Part { bits, .. } => bits[at],
+        }
+    }
+
+    fn count(&self) -> usize {
+        match *self {
+            Self::Empty => 0,
+            Self::Full => CHUNK_BYTES,
+            Self::Part { count, .. } => count,
+        }
+    }
+}
+
+impl ByteSet {
+    pub fn is_empty(&self) -> bool {
+        self.chunks.is_empty()
+    }
+
+    pub fn count(&self) -> usize {
+        self.chunks.iter().map(Chunk::count).sum()
+    }
+
+    #[inline(always)]
+    pub fn insert(&mut self, range: Range<usize>) {
+        for (at, own) in pieces(range, CHUNK_BYTES) {
+            if at >= self.chunks.len() {
+                self.chunks.resize_with(at + 1, Chunk::default);
+            }
+            if own.len() == CHUNK_BYTES {
+                self.chunks[at] = Chunk::Full;
+            } else {
+                self.chunks[at].add(words(own));
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn has_any(&self, range: Range<usize>) -> bool {
+        pieces(range, CHUNK_BYTES).any(|(at, own)| match self.chunks.get(at) {
+            None | Some(Chunk::Empty) => false,
+            Some(Chunk::Full) => true,
+            Some(Chunk::Part { bits, .. }) => words(own).any(|(at, word)| bits[at] & word != 0),
+        })
+    }
+
+    pub fn has_all(&self, range: Range<usize>) -> bool {
+        pieces(range, CHUNK_BYTES).all(|(at, own)| match self.chunks.get(at) {
+            None | Some(Chunk::Empty) => false,
+            Some(Chunk::Full) => true,
+            Some(Chunk::Part { bits, .. }) => words(own).all(|(at, word)| !bits[at] & word == 0),
+        })
+    }
+
+    pub fn meets(&self, other: &Self) -> bool {
+        self.chunks.iter().zip(&other.chunks).any(|(own, other)| {
+            own.count().min(other.count()) > 0
+                && (0..CHUNK_WORDS).any(|at| own.word(at) & other.word(at) != 0)
+        })
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.chunks.resize_with(self.chunks.len().max(other.chunks.len()), Chunk::default);
+        for (own, other) in self.chunks.iter_mut().zip(&other.chunks) {
+            match other {
+                Chunk::Empty => {}
+                Chunk::Full => *own = Chunk::Full,
+                Chunk::Part { bits, .. } => own.add(bits.iter().copied().enumerate()),
+            }
+        }
+    }
+
+    /// In order, and each as long as it can be.
+    pub fn runs(&self) -> impl Iterator<Item = Range<usize>> {
+        let mut end = 0;
+        std::iter::from_fn(move || {
+            let start = self.next_from(end, true)?;
+            end = self.next_from(start, false).unwrap_or(self.chunks.len() * CHUNK_BYTES);
+            Some(start..end)
+        })
+    }
+
+    /// The first byte from `start` on that is in the set, or that is not.
+    fn next_from(&self, start: usize, is_member: bool) -> Option<usize> {
+        let (flip, count_with_none) = if is_member { (0, 0) } else { (u64::MAX, CHUNK_BYTES) };
+        pieces(start..self.chunks.len() * CHUNK_BYTES, CHUNK_BYTES).find_map(|(number, own)| {
+            let chunk = Some(&self.chunks[number]).filter(|it| it.count() != count_with_none)?;
+            words(own).find_map(|(at, bits)| {
+                let found = (chunk.word(at) ^ flip) & bits;
+                (found != 0)
+                    .then(|| number * CHUNK_BYTES + 64 * at + found.trailing_zeros() as usize)
+            })
+        })
+    }
+}
+
+impl PartialEq for ByteSet {
+    fn eq(&self, other: &Self) -> bool {
+        self.runs().eq(other.runs())
+    }
+}
+
+impl FromIterator<Range<usize>> for ByteSet {
+    fn from_iter<T: IntoIterator<Item = Range<usize>>>(runs: T) -> Self {
+        let mut set = Self::default();
+        runs.into_iter().for_each(|run| set.insert(run));
+        set
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn range() -> impl Strategy<Value = Range<usize>> {
+        let length = prop_oneof![0..130usize, 0..2 * CHUNK_BYTES];
+        (0..3 * CHUNK_BYTES, length).prop_map(|(start, length)| start..start + length)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn it_answers_as_a_flag_for_each_byte_would(runs in prop::collection::vec(range(), 0..6), asked in range()) {
+            let mut flags = vec![false; 5 * CHUNK_BYTES];
+            runs.iter().for_each(|run| flags[run.clone()].fill(true));
+            let mut set = ByteSet::from_iter(runs.iter().cloned().step_by(2));
+            set.add(&ByteSet::from_iter(runs.iter().skip(1).cloned().step_by(2)));
+            let members = Vec::from_iter((0..flags.len()).filter(|&at| flags[at]));
+            prop_assert_eq!(set.count(), members.len());
+            prop_assert_eq!(Vec::from_iter(set.runs().flatten()), members);
+            prop_assert!(set.runs().all(|run| flags.get(run.end) != Some(&true)));
+            let has_any = flags[asked.clone()].contains(&true);
+            prop_assert_eq!(set.has_any(asked.clone()), has_any);
+            prop_assert_eq!(set.meets(&ByteSet::from_iter([asked.clone()])), has_any);
+            prop_assert_eq!(set.has_all(asked.clone()), !flags[asked].contains(&false));
+        }
+    }
+}
