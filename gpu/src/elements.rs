@@ -1,79 +1,121 @@
 //! A set of an array's elements, by their flat indices.
 
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use fixedbitset::FixedBitSet;
 use serde::{Deserialize, Serialize};
+use warpbook_sim::{ByteSet, ElementSet, Stretch};
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// A bitmap with more runs than this is sent as it is.
+const FEW_RUNS: u32 = 64;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(into = "Packed", try_from = "Packed")]
-pub struct Elements(pub FixedBitSet);
+pub struct Elements {
+    /// Of the array.
+    length: usize,
+    set: ElementSet,
+}
 
-/// As NumPy's `packbits` gives it with `bitorder="little"`, in Base64.
+/// The set is all that is in a run or in a bitmap.
 #[derive(Serialize, Deserialize)]
 struct Packed {
     length: usize,
-    bits: String,
+    /// Each one's start and end.
+    runs: Vec<[usize; 2]>,
+    /// Each one's start, which is a multiple of 64, and its bits in Base64. Those are as NumPy's
+    /// `packbits` gives them with `bitorder="little"`.
+    bitmaps: Vec<(usize, String)>,
 }
 
 impl Elements {
     pub fn none(length: usize) -> Self {
-        Self(FixedBitSet::with_capacity(length))
+        Self { length, set: ElementSet::default() }
+    }
+
+    pub fn all(length: usize) -> Self {
+        Self { length, set: std::iter::once(0..length).collect() }
+    }
+
+    /// Those that have any of these bytes.
+    pub fn with_bytes(bytes: &ByteSet, length: usize, element_bytes: usize) -> Self {
+        Self { length, set: bytes.in_elements(element_bytes) }
     }
 
     #[must_use]
-    pub fn complement(mut self) -> Self {
-        self.toggle_range(..);
-        self
-    }
-
-    /// Those that have any of these bytes. `words` has a bit for each byte.
-    pub fn with_bytes(words: &[u64], length: usize, element_bytes: usize) -> Self {
-        let (mut elements, each) = (Self::none(length), 64 / element_bytes);
-        for (&word, start) in words.iter().zip((0..length).step_by(each)) {
-            let range = start..length.min(start + each);
-            let own =
-                |at: &usize| word >> ((at - start) * element_bytes) & ((1 << element_bytes) - 1);
-            match word {
-                0 => {}
-                u64::MAX => elements.insert_range(range),
-                _ => elements.extend(range.filter(|at| own(at) != 0)),
-            }
-        }
-        elements
+    pub fn complement(&self) -> Self {
+        let mut others = Self::all(self.length);
+        others.remove(self);
+        others
     }
 }
 
 impl Deref for Elements {
-    type Target = FixedBitSet;
+    type Target = ElementSet;
 
-    fn deref(&self) -> &FixedBitSet {
-        &self.0
+    fn deref(&self) -> &ElementSet {
+        &self.set
     }
 }
 
 impl DerefMut for Elements {
-    fn deref_mut(&mut self) -> &mut FixedBitSet {
-        &mut self.0
+    fn deref_mut(&mut self) -> &mut ElementSet {
+        &mut self.set
+    }
+}
+
+fn has_few_runs(words: &[u64]) -> bool {
+    let before = std::iter::once(&0).chain(words);
+    let starts = words.iter().zip(before).map(|(word, before)| word & !(word << 1 | before >> 63));
+    starts.map(u64::count_ones).sum::<u32>() <= FEW_RUNS
+}
+
+impl Packed {
+    fn add_run(&mut self, Range { start, end }: Range<usize>) {
+        match self.runs.last_mut() {
+            Some([_, last]) if *last == start => *last = end,
+            _ => self.runs.push([start, end]),
+        }
     }
 }
 
 impl From<Elements> for Packed {
     fn from(elements: Elements) -> Self {
-        let bytes = Vec::from_iter(elements.as_slice().iter().flat_map(|word| word.to_le_bytes()));
-        Self { length: elements.len(), bits: BASE64_STANDARD.encode(bytes) }
+        let mut packed = Self { length: elements.length, runs: Vec::new(), bitmaps: Vec::new() };
+        for stretch in elements.stretches() {
+            match stretch {
+                Stretch::Full(run) => packed.add_run(run),
+                Stretch::Bits { start, words } if has_few_runs(words) => {
+                    let mut own = ElementSet::default();
+                    own.insert_bits(0, words);
+                    own.runs().for_each(|run| packed.add_run(start + run.start..start + run.end));
+                }
+                Stretch::Bits { start, words } => {
+                    let bytes = Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes()));
+                    packed.bitmaps.push((start, BASE64_STANDARD.encode(bytes)));
+                }
+            }
+        }
+        packed
     }
 }
 
 impl TryFrom<Packed> for Elements {
-    type Error = base64::DecodeError;
+    type Error = String;
 
-    fn try_from(Packed { length, bits }: Packed) -> Result<Self, Self::Error> {
-        let mut bytes = BASE64_STANDARD.decode(bits)?;
-        bytes.resize(bytes.len().next_multiple_of(size_of::<usize>()), 0);
-        let words = bytes.as_chunks().0.iter().copied().map(usize::from_le_bytes);
-        Ok(Self(FixedBitSet::with_capacity_and_blocks(length, words)))
+    fn try_from(Packed { length, runs, bitmaps }: Packed) -> Result<Self, String> {
+        let mut set =
+            ElementSet::from_iter(runs.iter().map(|&[start, end]| start..end.min(length)));
+        for (start, bits) in bitmaps {
+            if start % 64 != 0 || start > length {
+                return Err(format!("a bitmap can't start at {start}"));
+            }
+            let mut bytes = BASE64_STANDARD.decode(bits).map_err(|error| error.to_string())?;
+            bytes.resize(bytes.len().next_multiple_of(8), 0);
+            let words = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes);
+            set.insert_bits(start, &Vec::from_iter(words));
+        }
+        Ok(Self { length, set })
     }
 }
 
@@ -81,15 +123,37 @@ impl TryFrom<Packed> for Elements {
 mod tests {
     use super::*;
 
+    fn members(elements: &Elements) -> Vec<usize> {
+        elements.runs().flatten().collect()
+    }
+
     #[test]
     fn one_byte_stands_for_its_whole_element() {
-        let elements = Elements::with_bytes(&[0x0F00_0000_0000_0020, u64::MAX], 18, 4);
-        assert_eq!(Vec::from_iter(elements.ones()), [1, 14, 16, 17]);
+        let elements = Elements::with_bytes(&ByteSet::from_iter([5..6, 56..60, 64..72]), 18, 4);
+        assert_eq!(members(&elements), [1, 14, 16, 17]);
     }
 
     #[test]
     fn it_reads_what_numpy_packs() {
-        let elements: Elements = serde_json::from_str(r#"{"length": 10, "bits": "BQI="}"#).unwrap();
-        assert_eq!(Vec::from_iter(elements.ones()), [0, 2, 9]);
+        let text = r#"{"length": 10, "runs": [[4, 6]], "bitmaps": [[0, "BQI="]]}"#;
+        assert_eq!(members(&serde_json::from_str(text).unwrap()), [0, 2, 4, 5, 9]);
+    }
+
+    #[test]
+    fn a_long_run_is_sent_as_its_two_ends() {
+        assert_eq!(
+            serde_json::to_string(&Elements::all(1_000_000_000)).unwrap(),
+            r#"{"length":1000000000,"runs":[[0,1000000000]],"bitmaps":[]}"#
+        );
+    }
+
+    #[test]
+    fn every_other_element_is_sent_in_under_two_bits_for_each() {
+        let length = 1 << 20;
+        let mut elements = Elements::none(length);
+        (0..length).step_by(2).for_each(|at| elements.insert(at..at + 1));
+        let text = serde_json::to_string(&elements).unwrap();
+        assert!(8 * text.len() < 2 * length);
+        assert!(serde_json::from_str::<Elements>(&text).unwrap() == elements);
     }
 }

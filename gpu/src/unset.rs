@@ -1,11 +1,14 @@
 //! Tells the elements that nothing has written from those that merely equal the poison.
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::{ArrayFile, Elements};
 
 /// Fewer bytes than this match the poison by chance too often to go by.
 const TELLING_BYTES: usize = 4;
+/// So many elements are searched at a time.
+const SHARE: usize = 1 << 15;
 
 /// How much of an array is still unset after a launch.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -33,7 +36,7 @@ impl Unwritten {
     /// `written` is what launches on the simulator have stored to, if there were any.
     pub fn of(array: &ArrayFile, bytes: &[u8], written: Option<&Elements>) -> Self {
         let (length, size) = (array.elements(), array.dtype.size());
-        let expected = length - written.map_or(0, |written| written.count_ones(..));
+        let expected = length - written.map_or(0, |written| written.count());
         if !array.poisoned || expected == 0 {
             return Self { elements: Elements::none(length), is_certain: true };
         }
@@ -43,40 +46,55 @@ impl Unwritten {
             4 => matching::<4>,
             _ => matching::<8>,
         };
-        let mut elements = matching(bytes, array.dtype.poison().to_le_bytes());
-        written.inspect(|written| elements.difference_with(written));
-        let is_whole = elements.count_ones(..) == expected;
+        let unstored = written.map_or_else(|| Elements::all(length), Elements::complement);
+        let mut elements = matching(bytes, array.dtype.poison().to_le_bytes(), &unstored);
+        elements.keep(&unstored);
+        let is_whole = elements.count() == expected;
         if !is_whole && size == 1 {
-            elements = in_long_runs(&elements);
+            elements = in_long_runs(&elements, length);
         }
         let is_certain = is_whole && (written.is_some() || bytes.len() >= TELLING_BYTES);
         Self { elements, is_certain }
     }
 
     pub fn count(&self) -> u64 {
-        self.elements.count_ones(..) as u64
+        self.elements.count() as u64
     }
 
-    pub fn fill_with_zeros(&self, bytes: &mut [u8]) {
-        let size = bytes.len() / self.elements.len();
-        self.elements.ones().for_each(|at| bytes[at * size..][..size].fill(0));
+    pub fn fill_with_zeros(&self, bytes: &mut [u8], size: usize) {
+        self.elements.runs().for_each(|run| bytes[run.start * size..run.end * size].fill(0));
     }
 }
 
-fn matching<const N: usize>(bytes: &[u8], poison: [u8; 8]) -> Elements {
+/// The elements that hold the poison. It skips each share that has none of those `sought`.
+fn matching<const N: usize>(bytes: &[u8], poison: [u8; 8], sought: &Elements) -> Elements {
     let (values, poison) = (bytes.as_chunks::<N>().0, poison.as_chunks::<N>().0);
-    let mut elements = Elements::none(values.len());
-    elements.extend((0..values.len()).filter(|&at| values[at] == poison[at % poison.len()]));
-    elements
+    let poisons: [_; 64] = std::array::from_fn(|at| poison[at % poison.len()]);
+    let word = |values: &[[u8; N]]| match values == poisons {
+        true => u64::MAX,
+        false => (0..values.len()).map(|at| u64::from(values[at] == poisons[at]) << at).sum(),
+    };
+    let starts = (0..values.len()).step_by(SHARE);
+    let starts = Vec::from_iter(starts.filter(|&start| sought.has_any(start..start + SHARE)));
+    let none = || Elements::none(values.len());
+    let search = |mut found: Elements, &start: &usize| {
+        let share = &values[start..values.len().min(start + SHARE)];
+        found.insert_bits(start, &Vec::from_iter(share.chunks(64).map(word)));
+        found
+    };
+    // Waking other threads would take longer than searching a small array.
+    if starts.len() < 16 {
+        return starts.iter().fold(none(), search);
+    }
+    starts.par_iter().fold(none, search).reduce(none, |mut all, found| {
+        all.add(&found);
+        all
+    })
 }
 
-fn in_long_runs(elements: &Elements) -> Elements {
-    let mut kept = Elements::none(elements.len());
-    for start in elements.ones() {
-        if (start..start + TELLING_BYTES).all(|at| elements.contains(at)) {
-            kept.insert_range(start..start + TELLING_BYTES);
-        }
-    }
+fn in_long_runs(elements: &Elements, length: usize) -> Elements {
+    let mut kept = Elements::none(length);
+    elements.runs().filter(|run| run.len() >= TELLING_BYTES).for_each(|run| kept.insert(run));
     kept
 }
 
@@ -88,7 +106,7 @@ mod tests {
     fn unset_bytes(bytes: &[u8], written: Option<&Elements>) -> Vec<usize> {
         let (name, path, shape) = ("o".into(), Default::default(), vec![bytes.len()]);
         let array = ArrayFile { name, id: 1, path, dtype: DType::U8, shape, poisoned: true };
-        Unwritten::of(&array, bytes, written).elements.ones().collect()
+        Unwritten::of(&array, bytes, written).elements.runs().flatten().collect()
     }
 
     #[test]
@@ -100,8 +118,8 @@ mod tests {
 
     #[test]
     fn what_the_simulator_saw_decides_whatever_the_values() {
-        let mut written = Elements::none(8).complement();
-        written.remove(5);
+        let mut written = Elements::none(8);
+        [0..5, 6..8].into_iter().for_each(|run| written.insert(run));
         assert_eq!(unset_bytes(&DType::U8.poison().to_le_bytes(), Some(&written)), [5]);
     }
 }

@@ -216,7 +216,8 @@ impl Arrays {
             if let Some(array) =
                 self.by_name.get_mut(&file.name).filter(|own| own.file == *file && file.poisoned)
             {
-                array.written.get_or_insert_default().union_with(&footprint.written);
+                let none = || Elements::none(file.elements());
+                array.written.get_or_insert_with(none).add(&footprint.written);
             }
         }
         self.history.add(record, footprints)

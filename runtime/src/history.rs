@@ -131,8 +131,12 @@ impl History {
         for record in self.records.iter_mut().rev().take(KEPT_LAUNCHES) {
             copy_bytes += record.contents.iter().flatten().map(|copy| copy.len()).sum::<usize>();
             record.contents.take_if(|_| copy_bytes > KEPT_COPY_BYTES);
-            footprint_bytes +=
-                record.footprints.iter().flatten().map(|own| own.read.len() / 4).sum::<usize>();
+            footprint_bytes += record
+                .footprints
+                .iter()
+                .flatten()
+                .map(|own| own.read.room_bytes() + own.written.room_bytes())
+                .sum::<usize>();
             kept += usize::from(footprint_bytes <= KEPT_FOOTPRINT_BYTES);
         }
         for record in self.records.drain(..self.records.len() - kept) {

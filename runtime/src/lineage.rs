@@ -52,10 +52,10 @@ impl Trail {
         Self { checksum, checked: none.clone(), read: none, input: None, is_passed_on: false }
     }
 
-    fn unneeded(&self) -> Elements {
+    fn needed(&self) -> Elements {
         let mut needed = self.checked.clone();
-        needed.union_with(&self.read);
-        needed.complement()
+        needed.add(&self.read);
+        needed
     }
 }
 
@@ -71,7 +71,7 @@ impl Walk {
                 continue;
             }
             is_reached |= match &record.footprints {
-                Some(footprints) => !footprints[at].written.is_subset(&trail.unneeded()),
+                Some(footprints) => footprints[at].written.meets(&trail.needed()),
                 // An array that started unset may have been given the same values again.
                 None => own.may_have_changed() || array.poisoned,
             };
@@ -83,8 +83,9 @@ impl Walk {
     fn left_out(&self, record: &Record, footprints: &[Footprint]) -> Vec<Elements> {
         let each = record.arrays().zip(footprints).map(|(array, footprint)| {
             let trail = self.trails.get(&array.id).filter(|trail| trail.is_passed_on);
-            let mut unneeded = trail.map(Trail::unneeded).unwrap_or_default();
-            unneeded.intersect_with(&footprint.written);
+            let Some(trail) = trail else { return Elements::default() };
+            let mut unneeded = footprint.written.clone();
+            unneeded.remove(&trail.needed());
             unneeded
         });
         each.collect()
@@ -100,20 +101,20 @@ impl Walk {
             let trail = self.trails.entry(array.id).or_insert_with(|| Trail::new(array, before));
             let footprint = footprints.map(|footprints| &footprints[at]);
             if let Some(Footprint { written, .. }) = footprint {
-                trail.checked.difference_with(written);
-                trail.read.difference_with(written);
-                trail.input.take_if(|_| own.may_have_changed() || !written.is_clear());
+                trail.checked.remove(written);
+                trail.read.remove(written);
+                trail.input.take_if(|_| own.may_have_changed() || !written.is_empty());
             }
             trail.checksum = before;
             if !counts {
                 continue;
             }
             match footprint {
-                Some(footprint) => trail.read.union_with(&footprint.read),
-                None => trail.read.insert_range(..),
+                Some(footprint) => trail.read.add(&footprint.read),
+                None => trail.read = Elements::all(array.elements()),
             }
             trail.is_passed_on = true;
-            let unread = trail.read.clone().complement();
+            let unread = trail.read.complement();
             match (trail.input, before) {
                 (Some(known), _) => self.inputs[known].unread = unread,
                 (None, Some(checksum)) => {
@@ -161,7 +162,7 @@ impl Runtime {
         let is_cut = walk
             .trails
             .iter()
-            .any(|(id, trail)| forgotten.contains(id) && !trail.unneeded().is_full());
+            .any(|(id, trail)| forgotten.contains(id) && !trail.needed().is_empty());
         Ok(if is_cut { Vec::new() } else { walk.inputs })
     }
 
@@ -173,7 +174,7 @@ impl Runtime {
         let counts = walk.reaches(record);
         let left_out = (record.footprints.as_deref().filter(|_| counts))
             .map(|footprints| walk.left_out(record, footprints))
-            .filter(|sets| sets.iter().any(|set| !set.is_clear()));
+            .filter(|sets| sets.iter().any(|set| !set.is_empty()));
         // If a final sum drops some partial sums, the inputs that fed only those count as unread.
         let narrowed =
             left_out.map(|sets| self.follow(record, sets, events)).transpose()?.flatten();

@@ -11,6 +11,15 @@ pub struct ByteSet {
     chunks: Vec<Chunk>,
 }
 
+/// The same, where each member is the index of an element.
+pub type ElementSet = ByteSet;
+
+/// Some of a [`ByteSet`]. It starts at a multiple of 32,768, and is that long.
+pub enum Stretch<'a> {
+    Full(Range<usize>),
+    Bits { start: usize, words: &'a [u64] },
+}
+
 #[derive(Debug, Clone, Default)]
 enum Chunk {
     #[default]
@@ -50,6 +59,17 @@ impl Chunk {
         }
         if *count == CHUNK_BYTES {
             *self = Self::Full;
+        }
+    }
+
+    /// Keeps only the bits that `kept` gives for each word.
+    fn retain(&mut self, kept: impl Fn(usize) -> u64) {
+        let old = std::mem::take(self);
+        if old.count() > 0 {
+            self.add((0..CHUNK_WORDS).map(|at| (at, old.word(at) & kept(at))));
+        }
+        if self.count() == 0 {
+            *self = Self::Empty;
         }
     }
 
@@ -153,6 +173,95 @@ impl ByteSet {
     }
 }
 
+/// What is done to whole sets between launches.
+impl ByteSet {
+    #[inline(always)]
+    pub fn contains(&self, at: usize) -> bool {
+        let word = |chunk: &Chunk| chunk.word(at % CHUNK_BYTES / 64);
+        self.chunks.get(at / CHUNK_BYTES).map_or(0, word) >> (at % 64) & 1 == 1
+    }
+
+    /// `words` has a bit for each byte from `start`, which is a multiple of 64.
+    pub fn insert_bits(&mut self, start: usize, words: &[u64]) {
+        for (number, own) in pieces(start / 64..start / 64 + words.len(), CHUNK_WORDS) {
+            let words = &words[number * CHUNK_WORDS + own.start - start / 64..][..own.len()];
+            if words.iter().any(|&word| word != 0) {
+                self.chunks.resize_with(self.chunks.len().max(number + 1), Chunk::default);
+                self.chunks[number].add(own.zip(words.iter().copied()));
+            }
+        }
+    }
+
+    pub fn remove(&mut self, other: &Self) {
+        for (own, other) in self.chunks.iter_mut().zip(&other.chunks) {
+            match other {
+                Chunk::Empty => {}
+                Chunk::Full => *own = Chunk::Empty,
+                Chunk::Part { bits, .. } => own.retain(|at| !bits[at]),
+            }
+        }
+        while self.chunks.pop_if(|last| last.count() == 0).is_some() {}
+    }
+
+    /// Drops all that `other` lacks.
+    pub fn keep(&mut self, other: &Self) {
+        let mut lacking = self.clone();
+        lacking.remove(other);
+        self.remove(&lacking);
+    }
+
+    /// In order.
+    pub fn stretches(&self) -> impl Iterator<Item = Stretch<'_>> {
+        self.chunks.iter().zip((0..).step_by(CHUNK_BYTES)).filter_map(
+            |(chunk, start)| match chunk {
+                Chunk::Empty => None,
+                Chunk::Full => Some(Stretch::Full(start..start + CHUNK_BYTES)),
+                Chunk::Part { bits, .. } => Some(Stretch::Bits { start, words: &bits[..] }),
+            },
+        )
+    }
+
+    /// The elements that have any of these bytes. Each has 1, 2, 4 or 8.
+    pub fn in_elements(&self, element_bytes: usize) -> ElementSet {
+        let mut elements = Self::default();
+        for stretch in self.stretches() {
+            match stretch {
+                Stretch::Full(run) => {
+                    elements.insert(run.start / element_bytes..run.end / element_bytes);
+                }
+                Stretch::Bits { start, words } => {
+                    let mut words = words.to_vec();
+                    for _ in 0..element_bytes.ilog2() {
+                        let pairs = words.as_chunks().0.iter();
+                        words =
+                            pairs.map(|&[low, high]| halved(low) | halved(high) << 32).collect();
+                    }
+                    elements.insert_bits(start / element_bytes, &words);
+                }
+            }
+        }
+        elements
+    }
+
+    /// The memory that it takes.
+    pub fn room_bytes(&self) -> usize {
+        let parts = self.chunks.iter().filter(|chunk| matches!(chunk, Chunk::Part { .. }));
+        size_of_val(&self.chunks[..]) + 8 * CHUNK_WORDS * parts.count()
+    }
+}
+
+/// A bit for each pair of bits, which is set if either is.
+fn halved(word: u64) -> u64 {
+    let mut bits = (word | word >> 1) & 0x5555_5555_5555_5555;
+    bits = (bits | bits >> 1) & 0x3333_3333_3333_3333;
+    bits = (bits | bits >> 2) & 0x0F0F_0F0F_0F0F_0F0F;
+    bits = (bits | bits >> 4) & 0x00FF_00FF_00FF_00FF;
+    bits = (bits | bits >> 8) & 0x0000_FFFF_0000_FFFF;
+    (bits | bits >> 16) & 0xFFFF_FFFF
+}
+
+impl Eq for ByteSet {}
+
 impl PartialEq for ByteSet {
     fn eq(&self, other: &Self) -> bool {
         self.runs().eq(other.runs())
@@ -196,6 +305,21 @@ mod tests {
             prop_assert_eq!(set.has_any(asked.clone()), has_any);
             prop_assert_eq!(set.meets(&ByteSet::from_iter([asked.clone()])), has_any);
             prop_assert_eq!(set.has_all(asked.clone()), !flags[asked].contains(&false));
+        }
+
+        #[test]
+        fn whole_sets_combine_as_their_members_do(runs in prop::collection::vec(range(), 0..6), log in 0..4u32) {
+            let [own, other] = [0, 1].map(|skip| ByteSet::from_iter(runs.iter().skip(skip).cloned().step_by(2)));
+            let members = |set: &ByteSet| Vec::from_iter(set.runs().flatten());
+            let (mut without, mut within) = (own.clone(), own.clone());
+            without.remove(&other);
+            within.keep(&other);
+            let (shared, apart) = own.runs().flatten().partition(|&at| other.contains(at));
+            prop_assert_eq!(without.is_empty(), Vec::is_empty(&apart));
+            prop_assert_eq!([members(&within), members(&without)], [shared, apart]);
+            let mut elements = Vec::from_iter(own.runs().flatten().map(|at| at >> log));
+            elements.dedup();
+            prop_assert_eq!(members(&own.in_elements(1 << log)), elements);
         }
     }
 }

@@ -5,11 +5,12 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
 use crate::lanes::Mask;
-use crate::{Counters, Disagreement, Fault, Heap, ImageObject, Place, TensorMap, Trace};
+use crate::{
+    ByteSet, Counters, Disagreement, ElementSet, Fault, Heap, ImageObject, Place, TensorMap, Trace,
+};
 
 pub struct Launch<'a> {
     pub grid: [u32; 3],
@@ -60,7 +61,7 @@ pub struct Buffer<'a> {
     /// The bits of an element that is unset, repeated to fill 64.
     pub poison: Option<u64>,
     /// The elements that are set even if they hold those bits.
-    pub written: Option<&'a FixedBitSet>,
+    pub written: Option<&'a ElementSet>,
     /// An element's bits, as text.
     pub show: Option<fn(u64) -> String>,
     /// Only a hint, which saves starting the run again.
@@ -87,7 +88,7 @@ pub enum Footprints {
     #[default]
     None,
     All,
-    OfWriters(Vec<FixedBitSet>),
+    OfWriters(Vec<ElementSet>),
     Without(Idle),
 }
 
@@ -98,9 +99,8 @@ pub type Idle = FxHashMap<(u64, usize), Mask>;
 #[derive(Debug, Default)]
 pub struct Writers(pub(crate) Vec<[Mask; 2]>);
 
-/// By [`crate::Access`], a bit for each byte, or nothing if there was no such access. An atomic is
-/// also a read and a write.
-pub type Footprint = [Vec<u64>; 3];
+/// By [`crate::Access`], the bytes that had one. An atomic is also a read and a write.
+pub type Footprint = [ByteSet; 3];
 
 #[derive(Debug, Clone, Default)]
 pub struct Options {
@@ -149,6 +149,8 @@ pub enum Follows {
 #[derive(Debug, Default)]
 pub struct Progress {
     pub blocks_done: AtomicU64,
+    /// Of loops, by all warps together. It is added to in batches.
+    pub turns: AtomicU64,
     pub cancel: AtomicBool,
     /// Where a thread was lately seen in a long loop.
     pub looping_at: Mutex<Option<Place>>,

@@ -34,7 +34,7 @@ mod tests;
 
 pub use address::Slots;
 pub use annotations::{Declaration, Masking};
-pub use byte_set::ByteSet;
+pub use byte_set::{ByteSet, ElementSet, Stretch};
 pub use code::{Code, Operation, Value};
 pub use counters::{Addresses, Counters, Counts, Traffic, sectors, wavefronts};
 pub use decode::Declared;
@@ -49,6 +49,7 @@ pub use launch::{
     Argument, Buffer, Checks, Child, Follows, Footprint, Footprints, Hardware, Launch, Options,
     Outcome, Progress,
 };
+pub use memory::working_copy;
 pub use probe::{Probed, Totals};
 pub use program::Program;
 pub use ptx::{Lines, Outline, Routine, Source, Symbol};

@@ -91,7 +91,8 @@ impl<'a> Job<'a> {
     pub fn run_whole(&self) -> Result<sim::Outcome, sim::Error> {
         let mut launch = self.launch();
         if let Task::Follow { unneeded, .. } = &self.request.task {
-            let unneeded = unneeded.iter().map(|elements| elements.0.clone()).collect();
+            let unneeded =
+                unneeded.iter().map(|elements| sim::ElementSet::clone(elements)).collect();
             return sim::run_for_needed(&self.optimised, &launch, unneeded, &self.progress[0]);
         }
         let mut options = sim::Options {
@@ -226,7 +227,7 @@ impl<'a> Job<'a> {
             arrays.chain(constants).map(|(array, bytes)| in_elements(array, bytes)).collect();
         for (at, (array, new)) in launch.arrays.iter().zip(outcome.buffers).enumerate() {
             let (old, mut set) = (&mut self.arrays[at], simulated.footprints[at].written.clone());
-            written[at].as_ref().inspect(|earlier| set.union_with(earlier));
+            written[at].as_ref().inspect(|earlier| set.add(earlier));
             let unwritten = Unwritten::of(array, new.as_deref().unwrap_or(old), Some(&set));
             simulated.launched.unset.extend(Unset::of(array, unwritten.count()));
             if let Some(new) = new.filter(|_| task.is_launch() || *task == Task::Rehearse) {
@@ -241,8 +242,9 @@ impl<'a> Job<'a> {
 
 fn in_elements(array: &ArrayFile, bytes: Option<&sim::Footprint>) -> Footprint {
     let [read, written] = [0, 1].map(|side| {
-        let words = bytes.map_or(&[][..], |bytes| &bytes[side]);
-        Elements::with_bytes(words, array.elements(), array.dtype.size())
+        let none = sim::ByteSet::default();
+        let bytes = bytes.map_or(&none, |bytes| &bytes[side]);
+        Elements::with_bytes(bytes, array.elements(), array.dtype.size())
     });
     Footprint { read, written }
 }

@@ -93,9 +93,11 @@ impl Command for Export {
         for (at, array) in prepared.launch.arrays.iter().enumerate() {
             let (earlier, mut written) =
                 (engine.runtime.arrays.written(array), simulated.footprints[at].written.clone());
-            earlier.inspect(|earlier| written.union_with(earlier));
-            Unwritten::of(array, &inputs[at], earlier).fill_with_zeros(&mut inputs[at]);
-            Unwritten::of(array, &outputs[at], Some(&written)).fill_with_zeros(&mut outputs[at]);
+            earlier.inspect(|earlier| written.add(earlier));
+            let size = array.dtype.size();
+            Unwritten::of(array, &inputs[at], earlier).fill_with_zeros(&mut inputs[at], size);
+            Unwritten::of(array, &outputs[at], Some(&written))
+                .fill_with_zeros(&mut outputs[at], size);
         }
         let kernel = build
             .compiled

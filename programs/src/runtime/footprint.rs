@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use warpbook_gpu::sim::{self, Access};
+use warpbook_gpu::sim::{self, Access, ByteSet, Stretch};
 
 pub const TILE_BYTES: u64 = 4096;
 const WORDS: usize = TILE_BYTES as usize / 64;
@@ -64,6 +64,9 @@ impl Footprint {
             let within = start - tile..TILE_BYTES.min(end - tile);
             start = tile + TILE_BYTES;
             match self.0.last_mut() {
+                _ if within == (0..TILE_BYTES) => {
+                    self.0.push(Touch { tile, access, bytes: WHOLE.with(Rc::clone) });
+                }
                 Some(last) if (last.tile, last.access) == (tile, access) => {
                     Rc::make_mut(&mut last.bytes).insert(within)
                 }
@@ -78,17 +81,29 @@ impl Footprint {
 
     /// Adds what a kernel did to the allocation at `address`.
     pub fn add_simulated(&mut self, address: u64, simulated: &sim::Footprint) {
-        let words = simulated.iter().map(Vec::len).max().unwrap_or(0);
-        for (tile, start) in (address..).step_by(TILE_BYTES as usize).zip((0..words).step_by(WORDS))
-        {
-            let [mut read, mut written, atomic] = simulated.each_ref().map(|bits| {
-                Bytes(std::array::from_fn(|at| bits.get(start + at).copied().unwrap_or(0)))
-            });
-            read.remove(&atomic);
-            written.remove(&atomic);
-            self.push(tile, Access::Read, read);
-            self.push(tile, Access::Write, written);
-            self.push(tile, Access::Atomic, atomic);
+        let ([read, written, atomic], first) = (simulated, self.0.len());
+        for (bytes, access) in [(read, Access::Read), (written, Access::Write)] {
+            let mut plain = bytes.clone();
+            plain.remove(atomic);
+            self.add_set(address, &plain, access);
+        }
+        self.add_set(address, atomic, Access::Atomic);
+        self.0[first..].sort_by_key(|touch| touch.tile);
+    }
+
+    fn add_set(&mut self, address: u64, set: &ByteSet, access: Access) {
+        for stretch in set.stretches() {
+            match stretch {
+                Stretch::Full(run) => {
+                    self.add(address + run.start as u64..address + run.end as u64, access);
+                }
+                Stretch::Bits { start, words } => {
+                    let tiles = (address + start as u64..).step_by(TILE_BYTES as usize);
+                    for (tile, words) in tiles.zip(words.as_chunks().0) {
+                        self.push(tile, access, Bytes(*words));
+                    }
+                }
+            }
         }
     }
 
@@ -108,12 +123,13 @@ mod tests {
     fn the_bytes_of_atomics_are_not_plain_reads_and_writes_as_well() {
         let accesses = |atomic| {
             let mut footprint = Footprint::default();
-            footprint.add_simulated(0, &[vec![0x0FF], vec![0xFF0], atomic]);
+            footprint
+                .add_simulated(0, &[0..8, 4..12, atomic].map(|run| std::iter::once(run).collect()));
             Vec::from_iter(footprint.0.iter().map(|touch| (touch.access, touch.bytes.0[0])))
         };
-        assert_eq!(accesses(vec![]), [(Access::Read, 0x0FF), (Access::Write, 0xFF0)]);
+        assert_eq!(accesses(0..0), [(Access::Read, 0x0FF), (Access::Write, 0xFF0)]);
         assert_eq!(
-            accesses(vec![0x030]),
+            accesses(4..6),
             [(Access::Read, 0x0CF), (Access::Write, 0xFC0), (Access::Atomic, 0x030)]
         );
     }

@@ -10,7 +10,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use warpbook_gpu::sim::{self, Cause, Fault, Region, Unset, Use};
+use warpbook_gpu::sim::{self, ByteSet, Cause, Fault, Region, Unset, Use};
 
 use super::Runtime;
 use super::memory::{Kind, POISON};
@@ -36,12 +36,12 @@ pub fn only_stores_unset(faults: &[Fault]) -> bool {
 
 /// The offsets of the written words that differ between two runs. `None` if only a part of such a
 /// word was written, since a part can't be marked.
-fn differing_words(first: &[u8], second: &[u8], written: &[u64]) -> Option<Vec<usize>> {
+fn differing_words(first: &[u8], second: &[u8], written: &ByteSet) -> Option<Vec<usize>> {
     let mut words = Vec::new();
-    for at in (0..first.len()).step_by(4) {
-        let bytes = written.get(at / 64).map_or(0, |bits| bits >> (at % 64) & 0xF);
-        if (0..4).any(|byte| bytes >> byte & 1 == 1 && first[at + byte] != second[at + byte]) {
-            words.push((bytes == 0xF).then_some(at)?);
+    for byte in written.runs().flatten().filter(|&byte| first[byte] != second[byte]) {
+        let at = byte / 4 * 4;
+        if words.last() != Some(&at) {
+            words.push(written.has_all(at..at + 4).then_some(at)?);
         }
     }
     Some(words)
@@ -52,8 +52,8 @@ impl Runtime {
     pub(super) fn with_unset_as_zeros(&self, outcome: &sim::Outcome) -> HashMap<u64, Vec<u8>> {
         let mut cleared = HashMap::new();
         for ((&address, own), [read, ..]) in self.memory.live.iter().zip(&outcome.footprints) {
-            if own.may_be_unset && read.iter().any(|&bits| bits != 0) {
-                let mut bytes = own.bytes.to_vec();
+            if own.may_be_unset && !read.is_empty() {
+                let mut bytes = sim::working_copy(&own.bytes);
                 self.clear_poison(address, &mut bytes);
                 cleared.insert(address, bytes);
             }
@@ -147,7 +147,10 @@ mod tests {
     fn only_written_words_count_as_results_and_half_of_one_cannot_be_marked() {
         let (first, second) =
             ([1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3], [1, 1, 1, 1, 0, 2, 2, 2, 0, 0, 0, 0]);
-        assert_eq!(differing_words(&first, &second, &[0x0FF]), Some(vec![4]));
-        assert_eq!(differing_words(&first, &second, &[0x3FF]), None);
+        assert_eq!(
+            differing_words(&first, &second, &std::iter::once(0..8).collect()),
+            Some(vec![4])
+        );
+        assert_eq!(differing_words(&first, &second, &std::iter::once(0..10).collect()), None);
     }
 }

@@ -17,13 +17,21 @@ Ask = Callable[[object], Any]
 
 
 def packed(mask: Array) -> dict[str, object]:
-    bits = np.packbits(mask, axis=None, bitorder="little")
-    return {"length": mask.size, "bits": base64.b64encode(bits.tobytes()).decode()}
+    """A set of elements, as `gpu/src/elements.rs` describes."""
+    if mask.all():
+        return {"length": mask.size, "runs": [[0, mask.size]], "bitmaps": []}
+    bits = base64.b64encode(np.packbits(mask, axis=None, bitorder="little").tobytes())
+    return {"length": mask.size, "runs": [], "bitmaps": [[0, bits.decode()]]}
 
 
 def unpacked(elements: dict[str, Any]) -> Array:
-    bits = np.frombuffer(base64.b64decode(elements["bits"]), np.uint8)
-    return np.unpackbits(bits, count=elements["length"], bitorder="little").view(bool)
+    mask = np.zeros(elements["length"], bool)
+    for start, text in elements["bitmaps"]:
+        bits = np.unpackbits(np.frombuffer(base64.b64decode(text), np.uint8), bitorder="little")
+        mask[start : start + bits.size] = bits[: mask.size - start]
+    for start, end in elements["runs"]:
+        mask[start:end] = True
+    return mask
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,12 @@
 //! Notes the bytes of global memory that a run reads and writes.
 
-use fixedbitset::FixedBitSet;
-
 use super::access::{Part, Request, Role};
 use super::{Machine, grid};
 use crate::lanes::{ALL, lanes};
 use crate::launch::{Idle, Writers};
 use crate::program::{Op, Program};
 use crate::race::Scope;
-use crate::{Access, Error, Footprints, Launch, Options, Outcome, Progress};
+use crate::{Access, ElementSet, Error, Footprints, Launch, Options, Outcome, Progress};
 
 /// How far a value that a thread reads can travel within a launch.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,7 +34,7 @@ fn reach(program: &Program) -> Reach {
 pub fn run_for_needed(
     program: &Program,
     launch: &Launch,
-    unneeded: Vec<FixedBitSet>,
+    unneeded: Vec<ElementSet>,
     progress: &Progress,
 ) -> Result<Outcome, Error> {
     let run = |footprints| {
@@ -44,7 +42,7 @@ pub fn run_for_needed(
     };
     let has_clusters = program.cluster.or(launch.cluster).is_some_and(|shape| shape != [1; 3]);
     let reach = if has_clusters || program.changes_heap { Reach::Grid } else { reach(program) };
-    if reach == Reach::Grid || unneeded.iter().all(FixedBitSet::is_clear) {
+    if reach == Reach::Grid || unneeded.iter().all(ElementSet::is_empty) {
         return run(Footprints::All);
     }
     let mut idle = Idle::default();

@@ -198,6 +198,7 @@ impl Machine<'_, '_> {
             && let Ok(mut place) = self.context.progress.looping_at.lock()
         {
             *place = Some(self.place(group.mask));
+            self.context.progress.turns.fetch_add(SIGHTING_TURNS, Relaxed);
         }
         let (cluster, block, spin) = (&mut *self.cluster, &mut *self.block, &mut self.warp.spin);
         let idle_turns = spin.end_turn(cluster.changes);

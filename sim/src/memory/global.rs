@@ -2,17 +2,18 @@
 
 use std::borrow::Cow;
 use std::ops::Deref;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
-use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
-use super::{PAGE_BYTES, Pages};
+use super::touched::Touched;
+use super::{PAGE_BYTES, Pages, working_copy};
 use crate::address::{self, FIRST_VARIABLE, HEAP_REGION, Slots, Target};
 use crate::heap::{self, Heap, Table};
-use crate::lanes::{Mask, Row, lanes};
-use crate::{Access, Argument, Error, Footprint, Footprints, Launch, Options, Program, Region};
+use crate::lanes::{Mask, Row};
+use crate::{
+    Access, Argument, ElementSet, Error, Footprint, Footprints, Launch, Options, Program, Region,
+};
 
 const GRID_WORKSPACE_BYTES: usize = 64;
 
@@ -35,7 +36,7 @@ pub struct GlobalRegion<'a> {
     filler: u32,
     pub element_bytes: Option<usize>,
     pub poison: Option<u64>,
-    written: Option<&'a FixedBitSet>,
+    written: Option<&'a ElementSet>,
     /// Blocks work on their own copies of its pages, and are checked for races there. Any other
     /// region is only read.
     pub is_tracked: bool,
@@ -44,7 +45,7 @@ pub struct GlobalRegion<'a> {
     waves: Vec<u32>,
     pub keeps_footprint: bool,
     /// As a [`Footprint`]. A program passes every allocation, so each is made only once it is needed.
-    touched: [OnceLock<Vec<AtomicU64>>; 3],
+    touched: [OnceLock<Touched>; 3],
 }
 
 impl<'a> Global<'a> {
@@ -181,7 +182,7 @@ impl<'a> Global<'a> {
                 let more = (page.start + PAGE_BYTES) as usize - region.bytes.len();
                 region.bytes.to_mut().extend(region.filler.to_le_bytes().repeat(more / 4));
             }
-            let places = region.bytes.to_mut()[page.start as usize..].chunks_mut(4);
+            let places = region.own_bytes()[page.start as usize..].chunks_mut(4);
             for ((place, word), &written) in
                 places.zip(&page.storage.words).zip(&page.storage.written)
             {
@@ -195,7 +196,7 @@ impl<'a> Global<'a> {
             }
         }
         for update in &pages.deferred {
-            let place = &mut self.regions[update.region].bytes.to_mut()[update.offset as usize..]
+            let place = &mut self.regions[update.region].own_bytes()[update.offset as usize..]
                 [..update.combine.ty.bytes()];
             let mut old = [0; 8];
             old[..place.len()].copy_from_slice(place);
@@ -210,14 +211,20 @@ impl<'a> Global<'a> {
             self.regions
                 .iter()
                 .filter(|region| region.kind == Region::Global)
-                .flat_map(|region| region.touched[side].get().into_iter().flatten())
-                .map(|bits| u64::from(bits.load(Relaxed).count_ones()))
+                .filter_map(|region| region.touched[side].get().map(Touched::count))
                 .sum()
         })
     }
 }
 
 impl GlobalRegion<'_> {
+    fn own_bytes(&mut self) -> &mut [u8] {
+        if let Cow::Borrowed(bytes) = self.bytes {
+            self.bytes = working_copy(bytes).into();
+        }
+        self.bytes.to_mut()
+    }
+
     pub fn tracked_words(&self) -> usize {
         if self.is_tracked { self.capacity.div_ceil(4) } else { 0 }
     }
@@ -248,32 +255,15 @@ impl GlobalRegion<'_> {
     }
 
     pub fn touch(&self, offsets: &Row, mask: Mask, bytes: u32, access: Access) {
-        if mask == 0 {
-            return;
+        if mask != 0 {
+            let touched = self.touched[access as usize].get_or_init(|| Touched::new(self.capacity));
+            touched.add(offsets, mask, bytes);
         }
-        let unmarked = || (0..self.capacity.div_ceil(64)).map(|_| AtomicU64::new(0)).collect();
-        let touched = self.touched[access as usize].get_or_init(unmarked);
-        let add = |(at, wanted): (u32, u64)| {
-            let bits = &touched[at as usize];
-            if bits.load(Relaxed) & wanted != wanted {
-                bits.fetch_or(wanted, Relaxed);
-            }
-        };
-        // Neighbouring lanes mostly share a word of bits, and one atomic then serves them all.
-        let mut gathered = (0, 0);
-        for offset in lanes(mask).map(|lane| offsets[lane]) {
-            if gathered.0 != offset / 64 {
-                add(std::mem::replace(&mut gathered, (offset / 64, 0)));
-            }
-            gathered.1 |= ((1 << bytes) - 1) << (offset % 64);
-        }
-        add(gathered);
     }
 
     pub fn take_footprint(&mut self) -> Footprint {
-        std::mem::take(&mut self.touched).map(|bits| {
-            bits.into_inner().into_iter().flatten().map(AtomicU64::into_inner).collect()
-        })
+        std::mem::take(&mut self.touched)
+            .map(|own| own.into_inner().map(Into::into).unwrap_or_default())
     }
 }
 

@@ -1,9 +1,12 @@
 //! Where a kernel's bytes live.
 
+mod copying;
 mod global;
 mod pages;
 mod storage;
+mod touched;
 
+pub use copying::working_copy;
 pub use global::Global;
 pub use pages::{Deferred, PAGE_BYTES, Pages};
 pub use storage::Storage;
