@@ -4,11 +4,23 @@ import sys
 from importlib.util import find_spec
 from shutil import which
 
-from . import accuracy, classroom, grading, latency, lessons, predictions, profiling, simulator
+from . import (
+    accuracy,
+    classroom,
+    grading,
+    latency,
+    lessons,
+    pocl,
+    predictions,
+    profiling,
+    simulator,
+)
 from .client import Notebook
+from .opencl import find_pocl
 from .row import HEADER
 
 GPU = "a GPU"
+POCL = "PoCL (Debian's pocl-opencl-icd, or conda-forge's pocl-cpu with OCL_ICD_VENDORS set)"
 # Each group, with what it needs besides ipykernel.
 GROUPS = {
     "starting": (latency.starting, []),
@@ -25,7 +37,10 @@ GROUPS = {
     "numba": (simulator.against_numba, ["numba"]),
     "interpreter": (simulator.against_interpreter, ["torch"]),
     "grading": (grading.against_nbgrader, ["nbgrader"]),
-    "scaling": (simulator.scaling, []),
+    "pocl": (pocl.checked, [POCL]),
+    "pocl-large": (pocl.large, [POCL]),
+    "tensor": (pocl.tensor_cores, ["triton"]),
+    "scaling": (pocl.scaling, []),
     "class": (classroom.at_work, ["jupyterlab"]),
 }
 
@@ -43,13 +58,19 @@ if unknown := set(chosen) - set(GROUPS):
 with Notebook("warpbook") as notebook:
     notebook.run("%device")
     card = notebook.result("device")["name"]
+
+
+def has(need: str) -> bool:
+    if need == GPU:
+        return bool(card)
+    return bool(find_pocl() if need == POCL else find_spec(need) or which(need))
+
+
 print(f"On {len(os.sched_getaffinity(0))} cores and {card or 'no GPU'}:\n\n{HEADER}")
 skipped = []
 for name in chosen:
     measure, needs = GROUPS[name]
-    missing = [
-        need for need in needs if not (card if need == GPU else find_spec(need) or which(need))
-    ]
+    missing = [need for need in needs if not has(need)]
     if missing:
         skipped.append(f"Not measured: {name}, which needs {' and '.join(missing)}.")
         continue

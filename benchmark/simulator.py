@@ -1,8 +1,6 @@
-"""The simulator's speed and memory, with all checks on. Each cell is timed whole, once compiled."""
+"""The simulator's speed, with all checks on. Each cell is timed whole, once compiled."""
 
-import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from .client import Notebook, median_of, source
 from .row import Row
@@ -57,26 +55,3 @@ def against_interpreter() -> Iterator[Row]:
             own, peer = seconds(ours, f"%launch {launch}"), seconds(theirs, launch)
             yield Row(measure, "ms", own, "≤ 0.2", ("Triton's interpreter", peer))
         ours.run("%check y == x + b\n%check C == A @ B")
-
-
-def scaling() -> Iterator[Row]:
-    with Notebook("warpbook", WARPBOOK_DEVICE="sim") as notebook:
-        notebook.run(f"%%cuda\n{source('simulated.cu')}{matrices(512, 'f16')}")
-        gemm = seconds(notebook, "%launch tensor<<<(32, 32), 32>>>(A, B, C, 512)", runs=3)
-        notebook.run("%check C == A @ B")
-        yield Row("WMMA GEMM of 512", "ms", gemm, "≈ 3,000 ms")
-
-        def saxpy(n: int) -> float:
-            notebook.run(vectors(n))
-            return seconds(notebook, f"%launch saxpy<<<{n // 256}, 256>>>({n}, 2, x, b, y)", runs=3)
-
-        small, large = saxpy(1_024_000), saxpy(10_240_000)
-        yield Row("saxpy of 10,240,000", "ms", large, "≤ 12", ("a tenth of it", small))
-        allowed = 100e6 + 6 * 3 * 4 * 10_240_000
-        limit = ("100 MB and six times the arrays", allowed)
-        yield Row("Its peak memory", "MiB", peak_bytes(notebook), "≤ 1", limit)
-
-
-def peak_bytes(notebook: Notebook) -> int:
-    status = Path(f"/proc/{notebook.simulator().pid}/status").read_text()
-    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
