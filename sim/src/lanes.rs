@@ -29,6 +29,11 @@ pub fn mask_where(test: impl Fn(usize) -> bool) -> Mask {
     bits.iter().fold(0, |mask, bit| mask | bit)
 }
 
+/// The lanes below, at and above this one, each included or not.
+pub fn lane_mask(sides: [bool; 3], lane: usize) -> Mask {
+    mask_where(|other| sides[(other.cmp(&lane) as i8 + 1) as usize])
+}
+
 /// As `array::from_fn`, in a form that is always inlined and so becomes vector code.
 #[inline(always)]
 pub fn each<T: Copy + Default>(value: impl Fn(usize) -> T) -> [T; 32] {

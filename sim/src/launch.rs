@@ -102,8 +102,20 @@ pub struct Writers(pub(crate) Vec<[Mask; 2]>);
 /// By [`crate::Access`], the bytes that had one. An atomic is also a read and a write.
 pub type Footprint = [ByteSet; 3];
 
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Engine {
+    #[default]
+    Interpreter,
+    /// The wide engine, where it can. With [`Checks::Basic`] this is only for a launch that has
+    /// been checked, since a race within a block would come out differently there.
+    Fastest,
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Options {
+    pub engine: Engine,
+    /// Only faults are wanted, so a vast launch need not be run whole.
+    pub may_sample: bool,
     pub checks: Checks,
     pub count: bool,
     /// Tries other orders for any launch with atomics, to find [`Outcome::disagreement`].
@@ -164,6 +176,10 @@ pub struct Outcome {
     pub disagreement: Option<Disagreement>,
     /// Faults ended the run before its last thread did.
     pub stopped_early: bool,
+    /// If only a sample was run: how many blocks that had.
+    pub checked_blocks: Option<u64>,
+    /// Of each cluster, if the blocks were chosen. It counts the interpreter's steps.
+    pub(crate) work: Vec<u64>,
     /// For each buffer: its new bytes, if the kernel stored to it.
     pub buffers: Vec<Option<Vec<u8>>>,
     /// Those that the kernel stored to.
@@ -185,4 +201,10 @@ pub struct Outcome {
     pub read_clock: bool,
     pub counters: Counters,
     pub trace: Trace,
+}
+
+impl Outcome {
+    pub fn has_failed(&self) -> bool {
+        self.faults.iter().any(|fault| !fault.cause.is_warning())
+    }
 }

@@ -1,7 +1,8 @@
-//! A warp-level interpreter of PTX: memory effects, faults, counters and traces out.
+//! Runs PTX: memory effects, faults, counters and traces out.
 //!
-//! [`Program::new`] decodes a kernel once, and [`run`] executes it 32 lanes at a time. Whatever the
-//! number of cores, the outcome is that of running the blocks one after another.
+//! [`Program::new`] decodes a kernel once. [`run`] executes it a block at a time on the wide engine,
+//! or a warp at a time on the interpreter. Whichever it is, and whatever the number of cores, the
+//! outcome is that of interpreting the blocks one after another.
 
 mod address;
 mod alu;
@@ -12,6 +13,8 @@ mod code;
 mod counters;
 mod decode;
 mod descriptor;
+mod engine;
+mod exchange;
 mod exec;
 mod fault;
 mod heap;
@@ -19,15 +22,18 @@ mod image;
 mod lanes;
 mod launch;
 mod memory;
+mod printf;
 mod probe;
 mod program;
 mod ptx;
 mod race;
 mod recording;
+mod sample;
 mod schedule;
 mod swizzle;
 mod tensor_map;
 mod trace;
+mod wide;
 
 #[cfg(test)]
 mod tests;
@@ -38,7 +44,8 @@ pub use byte_set::{ByteSet, ElementSet, Stretch};
 pub use code::{Code, Operation, Value};
 pub use counters::{Addresses, Counters, Counts, Traffic, sectors, wavefronts};
 pub use decode::Declared;
-pub use exec::{check, record, run, run_for_needed};
+pub use engine::run;
+pub use exec::{check, record, run_for_needed};
 pub use fault::{
     Absence, Access, Cause, Collective, CopyEnd, Disagreement, Element, Fault, Flaw, Gap,
     HeapMisuse, Missing, Misuse, PeerMisuse, Place, Region, Reordering, Unset, Use, Wait,
@@ -46,7 +53,7 @@ pub use fault::{
 pub use heap::Heap;
 pub use image::{Channel, Edge, Image, ImageMisuse, ImageObject, Sampler, Texel};
 pub use launch::{
-    Argument, Buffer, Checks, Child, Follows, Footprint, Footprints, Hardware, Launch, Options,
+    Argument, Buffer, Checks, Child, Engine, Follows, Footprint, Footprints, Hardware, Launch, Options,
     Outcome, Progress,
 };
 pub use memory::working_copy;

@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 /// Cards start blocks in their order, and scans rely on that. So only this many neighbours, which
 /// any card holds at once, change places.
 const WINDOW: u64 = 8;
+/// A loop lets its block's other threads run this often, in case it waits on something that is not
+/// marked as a flag. The turns of all of the block's warps count.
+pub const SLICE_TURNS: u64 = 1 << 16;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Schedule {

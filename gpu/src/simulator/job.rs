@@ -96,6 +96,7 @@ impl<'a> Job<'a> {
             return sim::run_for_needed(&self.optimised, &launch, unneeded, &self.progress[0]);
         }
         let mut options = sim::Options {
+            engine: super::engine(),
             count: matches!(self.request.task, Task::Count | Task::Grade | Task::Forecast { .. }),
             compares_orders: self.request.task == Task::Sanitize,
             footprints: sim::Footprints::All,
@@ -119,6 +120,7 @@ impl<'a> Job<'a> {
         };
         let checking = sim::Options {
             checks: sim::Checks::Cuda,
+            may_sample: matches!(self.request.task, Task::Launch | Task::Rehearse),
             count: false,
             footprints: sim::Footprints::None,
             ..options.clone()
@@ -132,10 +134,11 @@ impl<'a> Job<'a> {
             .iter_mut()
             .zip(checked.buffers)
             .for_each(|(buffer, written)| buffer.is_output = written.is_some());
+        options.engine = super::engine_after(&checked.faults);
         let mut outcome = sim::run(&self.optimised, &launch, &options, &self.progress[1])?;
         outcome.faults.extend(checked.faults);
-        outcome.disagreement = checked.disagreement;
-        Ok(outcome)
+        let sim::Outcome { disagreement, checked_blocks, .. } = checked;
+        Ok(sim::Outcome { disagreement, checked_blocks, ..outcome })
     }
 
     pub fn share_done(&self) -> f64 {
@@ -203,6 +206,7 @@ impl<'a> Job<'a> {
             faults: outcome.faults,
             disagreement: outcome.disagreement,
             stopped_early: outcome.stopped_early,
+            checked_blocks: outcome.checked_blocks,
             printed: if task.is_launch() {
                 String::from_utf8_lossy(&outcome.printed).into()
             } else {

@@ -89,6 +89,8 @@ pub struct Simulated {
     pub faults: Vec<sim::Fault>,
     pub disagreement: Option<sim::Disagreement>,
     pub stopped_early: bool,
+    /// If races and unset values were sought only in a sample: how many blocks that had.
+    pub checked_blocks: Option<u64>,
     pub launched: Launched,
     pub printed: String,
     pub read_clock: bool,
@@ -283,4 +285,16 @@ impl Simulator {
 pub fn hardware(card: &Card, stack_bytes: u64) -> sim::Hardware {
     let resident_warps = (card.resident_threads / 32) as u32;
     sim::Hardware { multiprocessors: card.multiprocessors, resident_warps, stack_bytes }
+}
+
+pub fn engine() -> sim::Engine {
+    match std::env::var("WARPBOOK_ENGINE").as_deref() {
+        Ok("interpreter") => sim::Engine::Interpreter,
+        _ => sim::Engine::Fastest,
+    }
+}
+
+/// For the run that gives the values. Even a harmless race must come out as it did when checked.
+pub fn engine_after(faults: &[sim::Fault]) -> sim::Engine {
+    if faults.is_empty() { engine() } else { sim::Engine::Interpreter }
 }

@@ -54,6 +54,7 @@ impl Combine {
     }
 
     /// An f32 add flushes subnormals in global memory, but not in shared.
+    #[inline(always)]
     pub fn apply(self, old: u64, [operand, replacement]: [u64; 2], is_global: bool) -> u64 {
         let spare = 64 - 8 * self.ty.bytes();
         let operand = operand << spare >> spare;

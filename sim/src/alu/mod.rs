@@ -1,5 +1,6 @@
 //! Instructions that compute each lane's result from that lane's registers.
 
+mod algebra;
 mod bits;
 mod combine;
 mod compare;
@@ -12,6 +13,7 @@ mod opcode;
 mod rounding;
 mod video;
 
+pub use algebra::Algebra;
 pub use combine::{Combine, Operation};
 pub use compare::comparison;
 pub use hazard::Hazard;
@@ -20,25 +22,50 @@ pub use opcode::{Opcode, Type};
 pub use rounding::{BF16, E4M3, E5M2, F16, Format, Rounding, canonical, flushed, sum};
 pub use video::Video;
 
-use crate::lanes::{Mask, Row, blend, each};
+use std::marker::PhantomData;
+
+use crate::lanes::{ALL, Mask, Row, blend, each, lanes};
 
 /// The rows of the result and of up to four sources.
 pub type Places = [usize; 5];
 
-type Run = dyn Fn(&mut [Row], &Places, Mask) + Send + Sync;
+/// Where 32 bits of an operand are, for each warp.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Stream {
+    pub first: u32,
+    /// 1, or 0 if the warps share a row.
+    pub step: u32,
+}
+
+impl Stream {
+    #[inline(always)]
+    pub fn row(self, warp: usize) -> usize {
+        self.first as usize + self.step as usize * warp
+    }
+}
+
+/// The low and high halves of the result, and of up to four sources.
+pub type Streams = [[Stream; 2]; 5];
+
+pub trait Function: Send + Sync {
+    /// For every lane of these warps.
+    fn of_warps(&self, rows: &mut [Row], at: &Streams, warps: Mask);
+    fn of_lane(&self, a: u64, b: u64, c: u64, d: u64) -> u64;
+}
 
 pub struct Kernel {
-    pub run: Box<Run>,
+    pub function: Box<dyn Function>,
     /// Of the result, then of each source.
     pub forms: [Form; 5],
     pub spread: Spread,
     pub hazard: Hazard,
+    pub algebra: Algebra,
     /// For each lane, in f32, in f64, and in 16 bits.
     pub flops: [u8; 3],
 }
 
 /// How an operand is held, and so what a literal means in its place.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Form {
     Absent,
     Predicate,
@@ -70,7 +97,39 @@ pub enum Spread {
     Unless(bool),
 }
 
+impl Spread {
+    /// The lanes whose result is unset, given those of each source. `truths` has a source's.
+    pub fn lanes(self, unset @ [a, b, c, d]: [Mask; 4], mut truths: impl FnMut(usize) -> Mask) -> Mask {
+        match self {
+            Self::Any => a | b | c | d,
+            Self::Both => (a & b) | c | d,
+            Self::Selected => c | (a & truths(2)) | (b & !truths(2)),
+            Self::Unless(value) => {
+                let mut decides = |at: usize| !unset[at] & if value { truths(at) } else { !truths(at) };
+                (a | b) & !decides(0) & !decides(1)
+            }
+        }
+    }
+}
+
 impl Kernel {
+    /// For some lanes of one warp, whose halves of a value are neighbouring rows.
+    #[inline(always)]
+    pub fn run(&self, rows: &mut [Row], places: &Places, mask: Mask) {
+        let at = places.map(|row| [0, 1].map(|half| Stream { first: row as u32 + half, step: 0 }));
+        if mask == ALL {
+            return self.function.of_warps(rows, &at, 1);
+        }
+        let results = places[0]..places[0] + self.forms[0].rows() as usize;
+        let before = [rows[results.start], rows[results.end - 1]];
+        self.function.of_warps(rows, &at, 1);
+        rows[results].iter_mut().zip(&before).for_each(|(row, before)| blend(row, before, !mask));
+    }
+
+    pub fn with(self, algebra: Algebra) -> Self {
+        Self { algebra, ..self }
+    }
+
     pub fn spreading(self, spread: Spread) -> Self {
         Self { spread, ..self }
     }
@@ -115,53 +174,75 @@ lane! {
 }
 
 #[inline(always)]
-fn read<T: Lane>(rows: &[Row], at: usize) -> [T; 32] {
+fn read<T: Lane>(rows: &[Row], [low, high]: [Stream; 2], warp: usize) -> [T; 32] {
     match T::FORM.rows() {
         0 => [T::default(); 32],
         1 => {
-            let low = &rows[at];
+            let low = &rows[low.row(warp)];
             each(|lane| T::from_words(low[lane], 0))
         }
         _ => {
-            let (low, high) = (&rows[at], &rows[at + 1]);
+            let (low, high) = (&rows[low.row(warp)], &rows[high.row(warp)]);
             each(|lane| T::from_words(low[lane], high[lane]))
         }
     }
 }
 
 /// Computes all 32 lanes, so `f` must not panic on any input.
-#[multiversion::multiversion(targets("x86_64+avx2+fma+bmi1+bmi2+lzcnt+popcnt"))]
+#[multiversion::multiversion(targets(
+    "x86_64+avx512f+avx512bw+avx512cd+avx512dq+avx512vl+bmi1+bmi2+lzcnt+popcnt",
+    "x86_64+avx2+fma+bmi1+bmi2+lzcnt+popcnt"
+))]
 fn apply<A: Lane, B: Lane, C: Lane, D: Lane, R: Lane, F: Fn(A, B, C, D) -> R>(
     f: &F,
     rows: &mut [Row],
-    at: &Places,
-    mask: Mask,
+    at: &Streams,
+    warps: Mask,
 ) {
-    let (a, b, c, d) = (
-        read::<A>(rows, at[1]),
-        read::<B>(rows, at[2]),
-        read::<C>(rows, at[3]),
-        read::<D>(rows, at[4]),
-    );
-    let mut results = [R::default(); 32];
-    for lane in 0..32 {
-        results[lane] = f(a[lane], b[lane], c[lane], d[lane]);
+    for warp in lanes(warps) {
+        let (a, b, c, d) = (
+            read::<A>(rows, at[1], warp),
+            read::<B>(rows, at[2], warp),
+            read::<C>(rows, at[3], warp),
+            read::<D>(rows, at[4], warp),
+        );
+        let mut results = [R::default(); 32];
+        for lane in 0..32 {
+            results[lane] = f(a[lane], b[lane], c[lane], d[lane]);
+        }
+        rows[at[0][0].row(warp)] = each(|lane| results[lane].bits() as u32);
+        if R::FORM.rows() == 2 {
+            rows[at[0][1].row(warp)] = each(|lane| (results[lane].bits() >> 32) as u32);
+        }
     }
-    blend(&mut rows[at[0]], &each(|lane| results[lane].bits() as u32), mask);
-    if R::FORM.rows() == 2 {
-        blend(&mut rows[at[0] + 1], &each(|lane| (results[lane].bits() >> 32) as u32), mask);
+}
+
+struct Closure<F, Sources>(F, PhantomData<fn(Sources)>);
+
+impl<A: Lane, B: Lane, C: Lane, D: Lane, R: Lane, F: Fn(A, B, C, D) -> R + Send + Sync> Function
+    for Closure<F, (A, B, C, D)>
+{
+    fn of_warps(&self, rows: &mut [Row], at: &Streams, warps: Mask) {
+        apply(&self.0, rows, at, warps);
+    }
+
+    fn of_lane(&self, a: u64, b: u64, c: u64, d: u64) -> u64 {
+        fn from<T: Lane>(bits: u64) -> T {
+            T::from_words(bits as u32, (bits >> 32) as u32)
+        }
+        self.0(from(a), from(b), from(c), from(d)).bits()
     }
 }
 
 pub fn of4<A: Lane, B: Lane, C: Lane, D: Lane, R: Lane>(
     f: impl Fn(A, B, C, D) -> R + Send + Sync + 'static,
 ) -> Kernel {
-    let forms = [R::FORM, A::FORM, B::FORM, C::FORM, D::FORM];
     Kernel {
-        run: Box::new(move |rows, at, mask| apply(&f, rows, at, mask)),
-        forms,
+        function: Box::new(Closure(f, PhantomData)),
+        forms: [R::FORM, A::FORM, B::FORM, C::FORM, D::FORM],
         spread: Spread::Any,
         hazard: Hazard::None,
+        algebra: Algebra::Unknown,
         flops: [0; 3],
     }
 }

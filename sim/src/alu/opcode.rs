@@ -111,7 +111,11 @@ impl<'a> Opcode<'a> {
     }
 
     pub fn peek_type(&self) -> Option<Type> {
-        self.parts.iter().find_map(|part| Type::parse(part))
+        self.types().next()
+    }
+
+    pub fn types(&self) -> impl Iterator<Item = Type> {
+        self.parts.iter().filter_map(|part| Type::parse(part))
     }
 
     pub fn take_type(&mut self) -> Option<Type> {

@@ -1,7 +1,7 @@
 //! Moves, comparisons and arithmetic.
 
 use super::function::Builder;
-use crate::alu::{self, Form, Kernel, Rounding, Spread, of1, of2, of3};
+use crate::alu::{self, Algebra, Form, Kernel, Rounding, Spread, of1, of2, of3};
 use crate::alu::{Opcode, Type};
 use crate::program::{Op, Slot};
 use crate::ptx::Operand;
@@ -32,8 +32,8 @@ impl Builder<'_, '_> {
         if let Some(operation) = alu::Video::named(opcode.name) {
             return self.video(operation, opcode, operands);
         }
-        let hazard = alu::Hazard::of(opcode);
-        let mut kernel = Kernel { hazard, ..alu::kernel(opcode, operands)? };
+        let (hazard, algebra) = (alu::Hazard::of(opcode), Algebra::of(opcode));
+        let mut kernel = Kernel { hazard, algebra, ..alu::kernel(opcode, operands)? };
         if kernel.spread == Spread::Any && self.sets_bit_field(opcode.name, operands) {
             kernel.spread = Spread::Both;
         } else if opcode.name == "and" && kernel.forms[0] == Form::Bits32 {
@@ -191,6 +191,9 @@ impl Builder<'_, '_> {
         let result_type = if opcode.name == "set" { Some(opcode.take_type()?) } else { None };
         let (source_type, combine) = (opcode.take_type()?, opcode.take_any(&["and", "or", "xor"]));
         let mut kernels = alu::comparison(opcode, source_type)?;
+        if let Some((is_signed, 32..)) = source_type.integer() {
+            kernels[0].algebra = Algebra::Compare { is_signed };
+        }
         let sources = self.sources(&kernels[0], operands.get(1..3)?)?;
         if let (None, None, Operand::Register(_), 1) =
             (result_type, combine, &operands[0], kernels.len())

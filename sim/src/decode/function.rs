@@ -35,6 +35,8 @@ pub(super) struct Builder<'d, 'a> {
     pub guard: Option<(Slot, bool)>,
     /// The statement in hand may reach the shared memory of other blocks.
     pub names_cluster: bool,
+    /// See [`Function::addressed`].
+    pub addressed: Vec<Rows>,
     /// Rows past the registers', for the values between the steps of one statement.
     scratch_rows: usize,
     most_scratch_rows: usize,
@@ -78,6 +80,7 @@ pub(super) fn decode<'a>(
         sum_registers,
         guard: None,
         names_cluster: false,
+        addressed: Vec::new(),
         scratch_rows: 0,
         most_scratch_rows: 0,
     };
@@ -88,16 +91,18 @@ pub(super) fn decode<'a>(
     let rows_of = |&local: &usize| frame_rows(function.locals[local]);
     Ok(Function {
         start: start as u32,
+        end: builder.decoder.program.code.len() as u32,
         rows: (builder.slots.rows + builder.most_scratch_rows).next_multiple_of(4) as u32,
         frame_bytes: builder.decoder.frame_bytes(function),
         lasting_rows: builder.slots.lasting_rows as u32,
         parameters: function.parameters.iter().map(rows_of).collect(),
         result: function.result.as_ref().map(rows_of),
         locals: first_local..builder.decoder.program.locals.len(),
+        addressed: builder.addressed,
     })
 }
 
-fn frame_rows(local: Local) -> Rows {
+pub(super) fn frame_rows(local: Local) -> Rows {
     Rows { first: Slot::in_frame(local.offset / 4), count: local.bytes.div_ceil(4) as u32 }
 }
 

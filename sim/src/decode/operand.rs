@@ -1,6 +1,6 @@
 //! Operands to rows.
 
-use super::function::Builder;
+use super::function::{Builder, frame_rows};
 use crate::address;
 use crate::alu::{Form, Kernel, of1, of2};
 use crate::program::{Address, Compute, Op, Repack, Rows, Slot, Special};
@@ -125,6 +125,7 @@ impl Builder<'_, '_> {
                 self.decoder.constant((address::PARAMETERS + start).wrapping_add_signed(offset), 2),
             );
         }
+        self.addressed.push(frame_rows(self.function.locals[local]));
         let to = self.scratch(2);
         self.emit(Op::LocalAddress {
             to,

@@ -62,6 +62,8 @@ pub struct State {
     pub changes: u64,
     /// Those of them that were to memory.
     pub stores: u64,
+    /// See [`crate::Outcome::work`].
+    pub work: u64,
     pub global_polls: u32,
     most_polls: u32,
     pub printed: Vec<u8>,

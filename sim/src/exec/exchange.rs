@@ -5,8 +5,9 @@ use super::barrier::{collective, skippers};
 use super::unset::{Origin, Taint};
 use super::warp::{Group, State};
 use super::{Machine, coordinates};
-use crate::lanes::{ALL, Mask, Row, blend, each, first, has, lanes, mask_where, truths};
-use crate::program::{Exchange, ExchangeKind, Op, Shuffle, Vote};
+use crate::exchange::{Exchanged, absent, exchanged};
+use crate::lanes::{ALL, Mask, Row, blend, each, first, has, lanes, mask_where};
+use crate::program::{Exchange, ExchangeKind, Op};
 use crate::{Cause, Missing};
 
 /// What the lanes bring.
@@ -152,73 +153,17 @@ impl<'a> Machine<'_, 'a> {
                 remaining &= !together;
             }
         }
-        let mut taint = Taint {
-            lanes: if taint.lanes == 0 {
-                0
-            } else {
-                mask_where(|lane| peers[lane] & taint.lanes != 0)
-            },
-            ..*taint
-        };
-        let (result, flag): (Row, Mask) = match exchange.kind {
-            ExchangeKind::Sync => return,
-            ExchangeKind::Shuffle(mode) => {
-                let (offsets, controls) =
-                    (self.row(exchange.controls[0]), self.row(exchange.controls[1]));
-                let sources =
-                    each(|lane| source_lane(mode, lane as i32, offsets[lane], controls[lane]));
-                let source = |lane: usize| sources[lane].map_or(lane, usize::from);
-                taint.lanes = if taint.lanes == 0 {
-                    0
-                } else {
-                    mask_where(|lane| has(meeting.taint.lanes, source(lane)))
-                };
-                let absent = self.mask & mask_where(|lane| !has(peers[lane], source(lane)));
-                if absent != 0 && self.is_checking {
-                    let absence = self.absence(source(first(absent)) % 32);
-                    taint.join(self.originate(absent, Origin::AbsentLane(absence)));
-                }
-                (each(|lane| low[source(lane) % 32]), mask_where(|lane| sources[lane].is_some()))
+        let controls = exchange.controls.map(|slot| self.row(slot));
+        let Exchanged { result, flag, unset, sources } =
+            exchanged(exchange.kind, [low, high], controls, &peers, self.mask, taint.lanes);
+        let mut taint = Taint { lanes: unset, ..*taint };
+        if let Some(sources) = sources.filter(|_| self.is_checking) {
+            let absent = self.mask & absent(&peers, &sources);
+            if absent != 0 {
+                let absence = self.absence(sources[first(absent)] as usize);
+                taint.join(self.originate(absent, Origin::AbsentLane(absence)));
             }
-            ExchangeKind::Vote(vote) => {
-                let ayes = truths(low);
-                let outcome = |peers: Mask| match vote {
-                    Vote::All => (ayes & peers == peers).into(),
-                    Vote::Any => (ayes & peers != 0).into(),
-                    Vote::Uniform => (ayes & peers == 0 || ayes & peers == peers).into(),
-                    Vote::Ballot | Vote::Count => ayes & peers,
-                };
-                (each(|lane| outcome(peers[lane])), 0)
-            }
-            ExchangeKind::Match { all } => {
-                let equals: Row = each(|lane| {
-                    peers[lane]
-                        & mask_where(|other| (low[other], high[other]) == (low[lane], high[lane]))
-                });
-                let agrees = mask_where(|lane| equals[lane] == peers[lane]);
-                (each(|lane| if !all || has(agrees, lane) { equals[lane] } else { 0 }), agrees)
-            }
-            ExchangeKind::Reduce(combine) => {
-                let total = |peers| {
-                    lanes(peers)
-                        .map(|lane| u64::from(low[lane]))
-                        .reduce(|a, b| combine.apply(a, [b; 2], false))
-                        .unwrap_or(0) as u32
-                };
-                let (usual, usual_total) =
-                    (peers[first(self.mask)], total(peers[first(self.mask)]));
-                (
-                    each(
-                        |lane| if peers[lane] == usual { usual_total } else { total(peers[lane]) },
-                    ),
-                    0,
-                )
-            }
-            ExchangeKind::Elect => (
-                each(|lane| first(peers[lane]) as u32),
-                mask_where(|lane| first(peers[lane]) == lane),
-            ),
-        };
+        }
         if let Some(to) = exchange.result {
             self.set_tainted(to, &result, taint);
         }
@@ -262,21 +207,6 @@ impl<'a> Machine<'_, 'a> {
         let operation = collective(&self.context.program.code[group.pc as usize].op);
         self.report_stop(lanes, Cause::Divergence { operation, missing });
     }
-}
-
-/// `None` if that lies outside the lane's segment, and so the lane keeps its own value.
-#[inline(always)]
-fn source_lane(mode: Shuffle, lane: i32, offset: u32, control: u32) -> Option<u8> {
-    let [offset, clamp, segment] =
-        [offset, control, control >> 8].map(|field| (field & 31).cast_signed());
-    let limit = (lane & segment) | (clamp & !segment);
-    let source = match mode {
-        Shuffle::Up => lane - offset,
-        Shuffle::Down => lane + offset,
-        Shuffle::Butterfly => lane ^ offset,
-        Shuffle::Index => (lane & segment) | (offset & !segment),
-    };
-    (if mode == Shuffle::Up { source >= limit } else { source <= limit }).then_some(source as u8)
 }
 
 #[cfg(test)]

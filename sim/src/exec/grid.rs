@@ -16,17 +16,20 @@ use super::evidence::Evidence;
 use super::trials::{Judge, Run, Trial};
 use super::{Context, Flow, Stop};
 use crate::address::FIRST_VARIABLE;
+use crate::clusters::Clusters;
 use crate::fault::Faults;
 use crate::memory::{Global, PAGE_BYTES};
+use crate::printf::MAX_PRINTED_BYTES;
 use crate::race::Ledger;
 use crate::trace::MAX_STEPS;
 use crate::{Checks, Error, Launch, Options, Outcome, Program, Progress, Schedule};
 
 const MAX_THREADS: u128 = 1 << 32;
 const MAX_FAULTY_BLOCKS: u32 = 64;
-pub(super) const MAX_PRINTED_BYTES: usize = 32 << 20;
 /// A wave's blocks together hold about this many pages, of a kilobyte each.
 const WAVE_PAGES: usize = 16_384;
+/// A page takes about as long as this many instructions.
+const PAGE_WORK: u64 = 256;
 const MAX_WAVE: usize = 256;
 /// The wait of a `cuda::barrier` reads the clock, so its registers never repeat. Such a wait is
 /// endless once this many rounds have changed no memory.
@@ -48,12 +51,7 @@ struct Grid<'a> {
     idle_rounds: u32,
 }
 
-pub fn run(
-    program: &Program,
-    launch: &Launch,
-    options: &Options,
-    progress: &Progress,
-) -> Result<Outcome, Error> {
+pub fn refuse_too_large(program: &Program, launch: &Launch) -> Result<Clusters, Error> {
     let (clusters, block_threads) = super::refuse_impossible(program, launch)?;
     let blocks = clusters.blocks();
     if u128::from(blocks) * u128::from(block_threads) > MAX_THREADS {
@@ -61,13 +59,24 @@ pub fn run(
             "the simulator runs up to {MAX_THREADS} threads, and this launch has {blocks} blocks of {block_threads}"
         )));
     }
+    Ok(clusters)
+}
+
+pub fn run(
+    program: &Program,
+    launch: &Launch,
+    options: &Options,
+    progress: &Progress,
+) -> Result<Outcome, Error> {
+    let clusters = refuse_too_large(program, launch)?;
+    let block_threads: u32 = launch.block.iter().product();
     let tracked = RefCell::new(Vec::new());
     let run = |trial: Trial| loop {
         let global = Global::new(program, launch, &tracked.borrow(), options)?;
         let context = Context::new(program, launch, options, progress, trial, &global, clusters);
         let ledger = (options.checks != Checks::Basic).then(|| {
             let words = Vec::from_iter(global.regions.iter().map(|region| region.tracked_words()));
-            Box::new(Ledger::new(&words, PAGE_BYTES as usize / 4, block_threads as u32))
+            Box::new(Ledger::new(&words, PAGE_BYTES as usize / 4, block_threads))
         });
         let mut grid = Grid {
             context: &context,
@@ -254,6 +263,7 @@ impl Grid<'_> {
     fn commit(&mut self, cluster: &mut Cluster, is_finished: bool) {
         let state = &mut cluster.state;
         let mut pages = std::mem::take(&mut state.pages);
+        state.work += PAGE_WORK * pages.size() as u64;
         self.global.commit(&pages, self.wave);
         self.ledger = self.ledger.take().or(pages.ledger.take());
         if let Some(ledger) = &mut self.ledger {
@@ -273,6 +283,7 @@ impl Grid<'_> {
 
     fn retire(&mut self, mut cluster: Cluster, status: Status) -> Flow {
         self.commit(&mut cluster, true);
+        self.outcome.work.extend(self.context.options.blocks.as_ref().map(|_| cluster.state.work));
         self.outcome.stopped_early |= status == Status::Halted;
         self.outcome.children.append(&mut cluster.state.children);
         let first = cluster.blocks[0].state.number;

@@ -6,14 +6,13 @@ use super::access::Data;
 use super::warp::{Group, State};
 use super::{Flow, Machine, Stop, coordinates};
 use crate::address;
-use crate::lanes::{ALL, Mask, blend, each, first, mask_where, truths};
+use crate::lanes::{ALL, Mask, blend, each, first, lane_mask, mask_where, truths};
 use crate::program::{ClusterRegister, Op, Rows, Slot, Special};
+use crate::schedule::SLICE_TURNS;
 use crate::{Cause, Error, Use};
 
 /// A loop that polls the same flags this many times, to no effect, lets other lanes run.
 const SPIN_TURNS: u64 = 16;
-/// Any loop does so this often, in case it waits on something that is not marked as a flag.
-const SLICE_TURNS: u64 = 1 << 16;
 const SIGHTING_TURNS: u64 = 1 << 12;
 /// After a fault a loop may never end, and its first repeats say all that there is to say.
 const TURNS_AFTER_FAULT: u32 = 20_000;
@@ -64,6 +63,7 @@ impl Machine<'_, '_> {
         while group.pc != meeting_pc {
             let instruction = &code[group.pc as usize];
             (self.pc, self.mask) = (group.pc, group.mask);
+            self.cluster.work += 1;
             self.line = if instruction.line == 0 { self.frame.line } else { instruction.line };
             if self.is_recording {
                 self.record_step(instruction)?;
@@ -83,7 +83,7 @@ impl Machine<'_, '_> {
                     if self.is_checking {
                         self.spread_taint(&compute.kernel, &places);
                     }
-                    (compute.kernel.run)(&mut self.warp.rows, &places, self.mask);
+                    compute.kernel.run(&mut self.warp.rows, &places, self.mask);
                     if self.context.options.count && compute.kernel.flops != [0; 3] {
                         self.count_flops(compute.kernel.flops);
                     }
@@ -270,9 +270,7 @@ impl Machine<'_, '_> {
             Special::Cluster(which) => [self.cluster_register(which); 32],
             Special::Lane => each(|lane| lane as u32),
             Special::Warp => [self.warp.index as u32; 32],
-            Special::LaneMask(sides) => {
-                each(|lane| mask_where(|other| sides[(other.cmp(&lane) as i8 + 1) as usize]))
-            }
+            Special::LaneMask(sides) => each(|lane| lane_mask(sides, lane)),
             Special::ActiveMask => [self.mask; 32],
             Special::Multiprocessor => {
                 [(number % u64::from(launch.hardware.multiprocessors)) as u32; 32]

@@ -47,6 +47,7 @@ mod warpgroup;
 
 pub use apart::record;
 pub use footprint::run_for_needed;
+pub use grid::refuse_too_large;
 pub use inquest::{check, run};
 
 use self::trials::Trial;

@@ -7,7 +7,7 @@ use rustc_hash::FxBuildHasher;
 use super::warp::Warp;
 use super::{Flow, Machine, Stop};
 use crate::address::Target;
-use crate::alu::{Kernel, Places, Spread};
+use crate::alu::{Kernel, Places};
 use crate::annotations::FrameRow;
 use crate::fault::Key;
 use crate::lanes::{ALL, Mask, Row, first, truths};
@@ -228,18 +228,7 @@ impl Machine<'_, '_> {
             rows.iter().map(|taint| taint.lanes).reduce(|low, high| low & high).unwrap_or(0)
                 & self.mask
         });
-        let [a, b, c, d] = unset;
-        let is_true = |at: usize| truths(&self.warp.rows[places[at]]);
-        let lanes = match kernel.spread {
-            Spread::Any => a | b | c | d,
-            Spread::Both => (a & b) | c | d,
-            Spread::Selected => c | (a & is_true(3)) | (b & !is_true(3)),
-            Spread::Unless(value) => {
-                let decides =
-                    |at: usize| !unset[at - 1] & if value { is_true(at) } else { !is_true(at) };
-                (a | b) & !decides(1) & !decides(2)
-            }
-        };
+        let lanes = kernel.spread.lanes(unset, |at| truths(&self.warp.rows[places[at + 1]]));
         // A row has one origin. Masked-off lanes are mostly dropped at a store, so they yield to
         // any others, and to a load that masked off more.
         let harmlessness = |&at: &usize| {

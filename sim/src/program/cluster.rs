@@ -48,7 +48,7 @@ fn text(shape: [u32; 3]) -> String {
 }
 
 /// Those with a number are for that axis.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum ClusterRegister {
     /// In the grid.
     Cluster(usize),

@@ -113,6 +113,7 @@ impl Program {
 /// A frame is rows: local memory, the registers that live across branches, then the others.
 pub struct Function {
     pub start: u32,
+    pub end: u32,
     pub rows: u32,
     /// Of its frame on a card; 0 if that is unknown, or part of its caller's.
     pub frame_bytes: u32,
@@ -122,6 +123,8 @@ pub struct Function {
     pub result: Option<Rows>,
     /// Its part of [`Program::locals`].
     pub locals: std::ops::Range<usize>,
+    /// The rows whose address it takes, and so those that a pointer can rightly reach.
+    pub addressed: Vec<Rows>,
 }
 
 /// Those of [`Program::launch_rows`] that come before the arguments.

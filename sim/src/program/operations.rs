@@ -95,7 +95,7 @@ pub struct Compute {
     pub slots: [Slot; 5],
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Special {
     Thread(usize),
     Block(usize),

@@ -1,0 +1,402 @@
+//! Instructions to steps. From one label to the next it knows what each row holds, so it reads past
+//! copies, folds constants, computes an index once, and keeps local variables in registers.
+
+use std::ops::Range;
+
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::flatten::{Flat, Frame, Item, What};
+use super::{Access, Fixed, Op, Register, Step, local_byte};
+use crate::alu::{Algebra, Form, Kernel, Operation};
+use crate::program::{self, Address, Call, Callee, Function, Matrix, Rows, Slot, Special, Transfer};
+use crate::ptx::Space;
+use crate::race::Scope;
+use crate::{Checks, Launch, Program, address};
+
+const MAX_STEPS: usize = 1 << 18;
+/// Until they are given registers, temporaries count from here.
+pub const FIRST_TEMPORARY: Register = 1 << 30;
+
+pub struct Draft<'a> {
+    /// Each with its line.
+    pub steps: Vec<(Step<'a>, u32)>,
+    pub rows: usize,
+    pub fixed: IndexSet<Fixed, FxBuildHasher>,
+    pub temporaries: u32,
+    pub scopes: Vec<Vec<Range<Register>>>,
+}
+
+/// A register, and how often it had been written.
+type Held = (Register, u32);
+
+struct Translator<'a, 'l> {
+    program: &'a Program,
+    launch: &'l Launch<'l>,
+    constants: &'l [u32],
+    checks: Checks,
+    draft: Draft<'a>,
+    frame: Frame,
+    /// For each row.
+    writes: Vec<u32>,
+    /// By row: another register with its value.
+    twins: FxHashMap<Register, Held>,
+    /// By kernel and sources.
+    computed: FxHashMap<(Algebra, [Form; 5], Vec<Held>), Vec<Register>>,
+    /// By temporary: the predicate that it is the opposite of.
+    opposites: FxHashMap<Register, Held>,
+    next_label: u32,
+}
+
+type Guard = Option<(Register, bool)>;
+
+pub fn translate<'a>(
+    program: &'a Program,
+    launch: &Launch,
+    constants: &[u32],
+    checks: Checks,
+    Flat { items, rows, scopes }: Flat<'a>,
+) -> Option<Draft<'a>> {
+    let mut translator = Translator {
+        program,
+        launch,
+        constants,
+        checks,
+        draft: Draft { steps: Vec::new(), rows, fixed: IndexSet::default(), temporaries: 0, scopes },
+        frame: items[0].frame,
+        writes: vec![0; rows],
+        twins: FxHashMap::default(),
+        computed: FxHashMap::default(),
+        opposites: FxHashMap::default(),
+        next_label: items.len() as u32,
+    };
+    for (item, number) in items.into_iter().zip(0..) {
+        if item.is_target {
+            translator.label(number);
+        }
+        translator.item(item);
+        (translator.draft.steps.len() < MAX_STEPS).then_some(())?;
+    }
+    Some(translator.draft)
+}
+
+impl<'a> Translator<'a, '_> {
+    fn emit(&mut self, op: Op<'a>, results: usize, sources: Vec<Register>) -> Vec<Register> {
+        let first = FIRST_TEMPORARY + self.draft.temporaries;
+        self.draft.temporaries += results as u32;
+        let results = Vec::from_iter((first..).take(results));
+        self.draft.steps.push((Step { op, results: results.clone(), sources }, self.frame.line));
+        results
+    }
+
+    fn label(&mut self, label: u32) {
+        self.emit(Op::Label(label), 0, Vec::new());
+        (self.twins, self.computed, self.opposites) = Default::default();
+    }
+
+    fn fixed(&mut self, fixed: Fixed) -> Register {
+        (self.draft.rows + self.draft.fixed.insert_full(fixed).0) as Register
+    }
+
+    fn literal(&mut self, bits: u64, rows: u32) -> Vec<Register> {
+        (0..rows).map(|half| self.fixed(Fixed::Bits((bits >> (32 * half)) as u32))).collect()
+    }
+
+    fn zero(&mut self) -> Register {
+        self.fixed(Fixed::Bits(0))
+    }
+
+    fn bits(&self, halves: &[Register]) -> Option<u64> {
+        halves.iter().rev().try_fold(0, |high, &register| {
+            match self.draft.fixed.get_index((register as usize).checked_sub(self.draft.rows)?)? {
+                &Fixed::Bits(bits) => Some(high << 32 | u64::from(bits)),
+                _ => None,
+            }
+        })
+    }
+
+    fn held(&self, register: Register) -> Held {
+        (register, self.writes.get(register as usize).copied().unwrap_or(0))
+    }
+
+    fn read_row(&mut self, row: usize) -> Register {
+        if let Some(&bits) = self.constants.get(row) {
+            return self.fixed(Fixed::Bits(bits));
+        }
+        let twin = self.twins.get(&(row as Register)).filter(|twin| self.held(twin.0) == **twin);
+        twin.map_or(row as Register, |twin| twin.0)
+    }
+
+    fn read(&mut self, slot: Slot) -> Register {
+        self.read_row(slot.row(self.frame.base))
+    }
+
+    fn read_all(&mut self, slots: &[Slot]) -> Vec<Register> {
+        slots.iter().map(|&slot| self.read(slot)).collect()
+    }
+
+    fn halves(&mut self, Rows { first, count }: Rows) -> [Register; 2] {
+        [0, 1].map(|half| if half < count { self.read(first.plus(half)) } else { self.zero() })
+    }
+
+    fn rows(&self, slots: impl IntoIterator<Item = Slot>) -> Vec<usize> {
+        slots.into_iter().map(|slot| slot.row(self.frame.base)).collect()
+    }
+
+    fn forget(&mut self, row: usize) {
+        self.writes[row] += 1;
+        self.twins.remove(&(row as Register));
+    }
+
+    fn write(&mut self, row: usize, from: Register) {
+        let (op, results) = (Op::Copy { is_last_use: false }, vec![row as Register]);
+        if from != row as Register {
+            self.draft.steps.push((Step { op, results, sources: vec![from] }, self.frame.line));
+            self.forget(row);
+            self.twins.insert(row as Register, self.held(from));
+        }
+    }
+
+    /// Writes what `make` gives to these rows. Both are done only where the guard holds.
+    fn guarded(&mut self, guard: Guard, rows: &[usize], make: impl FnOnce(&mut Self) -> Vec<Register>) {
+        if let Some((predicate, wanted)) = guard {
+            self.emit(Op::Narrow { wanted, end: 0 }, 0, vec![predicate]);
+        }
+        for (&row, from) in rows.iter().zip(make(self)) {
+            self.write(row, from);
+        }
+        if guard.is_some() {
+            self.emit(Op::Widen, 0, Vec::new());
+            rows.iter().for_each(|&row| self.forget(row));
+        }
+    }
+
+    fn assign(&mut self, guard: Guard, first: Slot, values: Vec<Register>) {
+        let rows = self.rows((0..values.len() as u32).map(|row| first.plus(row)));
+        self.guarded(guard, &rows, |_| values);
+    }
+
+    fn pass(&mut self, (to, to_base): (Rows, usize), (from, from_base): (Rows, usize)) {
+        for row in 0..to.count.min(from.count) {
+            let value = self.read_row(from.first.plus(row).row(from_base));
+            self.write(to.first.plus(row).row(to_base), value);
+        }
+    }
+
+    fn item(&mut self, Item { what, guard, frame, .. }: Item<'a>) {
+        self.frame = frame;
+        let guard = guard.map(|(predicate, wanted)| {
+            let predicate = self.read(predicate);
+            match self.opposites.get(&predicate).filter(|other| self.held(other.0) == **other) {
+                Some(&(other, _)) => (other, !wanted),
+                None => (predicate, wanted),
+            }
+        });
+        let (op, sources) = match (what, guard) {
+            (What::Nothing, _) => return,
+            (What::Plain(op), _) => {
+                if self.plain(op, guard).is_none() {
+                    self.guarded(guard, &[], |this| this.emit(Op::GiveUp, 0, Vec::new()));
+                }
+                return;
+            }
+            (What::Enter(function, base, call), _) => return self.enter(function, base, call),
+            (What::Leave(function, base, call), _) => {
+                if let Some((to, from)) = call.result.zip(function.result) {
+                    self.pass((to, frame.base), (from, base));
+                }
+                return;
+            }
+            (What::Jump(target), None) => (Op::Jump(target), vec![]),
+            (What::Jump(target), Some((on, wanted))) => (Op::JumpIf { wanted, target }, vec![on]),
+            (What::Loop { start, has_barrier }, _) => (Op::Loop { start, has_barrier }, vec![]),
+            (What::Switch(index, targets), _) => (Op::Switch(targets), vec![self.read(index)]),
+            (What::Exit, None) => (Op::Exit, vec![]),
+            (What::Exit, Some((on, wanted))) => (Op::ExitIf { wanted }, vec![on]),
+            (What::GiveUp, _) => (Op::GiveUp, vec![]),
+        };
+        self.emit(op, 0, sources);
+    }
+
+    fn enter(&mut self, function: &Function, base: usize, call: Option<&Call>) {
+        let start = if self.checks == Checks::Cuda { self.fixed(Fixed::Unset) } else { self.zero() };
+        (base..base + function.lasting_rows as usize).for_each(|row| self.write(row, start));
+        for (&from, &to) in call.iter().flat_map(|call| &call.arguments).zip(&function.parameters) {
+            self.pass((to, base), (from, self.frame.base));
+        }
+    }
+
+    /// `None` if only the interpreter can do it.
+    fn plain(&mut self, op: &'a program::Op, guard: Guard) -> Option<()> {
+        use program::Op as Plain;
+        match op {
+            Plain::Compute(program::Compute { kernel, slots }) => {
+                let results = self.compute(kernel, slots);
+                self.assign(guard, slots[0], results);
+            }
+            &Plain::Copy { to, from } => {
+                for row in 0..from.count {
+                    let value = self.read(from.first.plus(row));
+                    self.assign(guard, to.plus(row), vec![value]);
+                }
+            }
+            Plain::Unset { to, .. } => {
+                let is_checking = self.checks != Checks::Basic;
+                let value = self.fixed(if is_checking { Fixed::Unset } else { Fixed::Bits(!0) });
+                self.assign(guard, to.first, vec![value; to.count as usize]);
+            }
+            Plain::MaskedOff(slots) if self.checks != Checks::Basic => {
+                let (rows, unset) = (self.rows(slots.iter().copied()), self.fixed(Fixed::Unset));
+                self.guarded(guard, &rows, |_| vec![unset; rows.len()]);
+            }
+            Plain::MaskedOff(_) | Plain::Fence(_) => {}
+            &Plain::Special { to, which: Special::ActiveMask } => {
+                let rows = self.rows([to]);
+                self.guarded(guard, &rows, |this| this.emit(Op::ActiveMask, 1, Vec::new()));
+            }
+            &Plain::Special { to, which } => {
+                let halves = vec![self.special(which)?, self.zero()];
+                self.assign(guard, to, halves);
+            }
+            &Plain::LocalAddress { to, variable, offset } => {
+                let halves = self.literal(address::of_local(variable, 4 * self.frame.base, offset), 2);
+                self.assign(guard, to, halves);
+            }
+            Plain::Load(transfer) => self.transfer(transfer, false, guard),
+            Plain::Store(transfer) => self.transfer(transfer, true, guard),
+            Plain::Atomic(atomic) if atomic.combine.operation != Operation::CompareAndSwap => {
+                let (combine, operand) = (atomic.combine, atomic.operands[0]);
+                let (access, base) =
+                    self.access(&atomic.address, combine.ty.bytes() as u32, Some(atomic.scope));
+                let sources = [base, self.halves(operand)].concat();
+                let result = atomic.result.iter().flat_map(|to| (0..operand.count).map(|row| to.plus(row)));
+                let rows = self.rows(result);
+                self.guarded(guard, &rows, |this| {
+                    this.emit(Op::Atomic(access, combine), rows.len(), sources)
+                });
+            }
+            Plain::Exchange(exchange) => {
+                let mut sources = vec![self.read(exchange.members)];
+                sources.extend(self.halves(exchange.value));
+                sources.extend(self.read_all(&exchange.controls));
+                let rows = self.rows(exchange.result.into_iter().chain(exchange.flag));
+                self.guarded(guard, &rows, |this| {
+                    this.emit(Op::Exchange(exchange.kind), rows.len(), sources)
+                });
+            }
+            Plain::Matrix(matrix) => self.matrix(matrix, guard)?,
+            Plain::Barrier(barrier) if barrier.waits && barrier.threads.is_none() => {
+                let id = self.read(barrier.id);
+                self.bits(&[id])?;
+                let (vote, predicate) = barrier.vote.map(|(vote, on, _)| (vote, self.read(on))).unzip();
+                let results = self.emit(Op::Barrier(vote), vote.iter().len(), Vec::from_iter(predicate));
+                self.next_label += 1;
+                self.label(self.next_label);
+                barrier.vote.inspect(|&(.., to)| self.assign(None, to, results));
+            }
+            Plain::Call(call) if let Callee::Printf = call.callee => {
+                let sources = [0, 1].map(|at| self.halves(call.arguments[at])).concat();
+                let (rows, scope) = (self.rows(call.result.map(|it| it.first)), self.frame.scope);
+                self.guarded(None, &rows, |this| this.emit(Op::Print { scope }, 1, sources));
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn special(&mut self, which: Special) -> Option<Register> {
+        let (launch, hardware) = (self.launch, self.launch.hardware);
+        Some(self.fixed(match which {
+            Special::BlockSize(axis) => Fixed::Bits(launch.block[axis]),
+            Special::GridSize(axis) => Fixed::Bits(launch.grid[axis]),
+            Special::Multiprocessors => Fixed::Bits(hardware.multiprocessors),
+            Special::ResidentWarps => Fixed::Bits(hardware.resident_warps),
+            Special::DynamicSharedBytes => Fixed::Bits(launch.shared_bytes),
+            Special::Thread(axis) if launch.block[axis] == 1 => Fixed::Bits(0),
+            Special::Cluster(_) | Special::Clock { .. } | Special::ActiveMask => return None,
+            which => Fixed::Special(which),
+        }))
+    }
+
+    fn compute(&mut self, kernel: &'a Kernel, slots: &[Slot; 5]) -> Vec<Register> {
+        let rows = kernel.forms.map(Form::rows);
+        let operands = [1, 2, 3, 4].map(|at| self.halves(Rows { first: slots[at], count: rows[at] }));
+        if let [Some(a), Some(b), Some(c), Some(d)] = operands.map(|halves| self.bits(&halves)) {
+            return self.literal(kernel.function.of_lane(a, b, c, d), rows[0]);
+        }
+        let (op, sources) = match (kernel.algebra == Algebra::Add, rows.contains(&2)) {
+            (true, false) => (Op::Add(kernel), operands.map(|[low, _]| low).to_vec()),
+            (false, false) => (Op::Compute(kernel), operands.map(|[low, _]| low).to_vec()),
+            (true, true) => (Op::AddLong(kernel), operands.concat()),
+            (false, true) => (Op::ComputeLong(kernel), operands.concat()),
+        };
+        let held = Vec::from_iter(sources.iter().map(|&source| self.held(source)));
+        let key = kernel.algebra.is_definite().then(|| (kernel.algebra, kernel.forms, held.clone()));
+        if let Some(results) = key.as_ref().and_then(|key| self.computed.get(key)) {
+            return results.clone();
+        }
+        let results = self.emit(op, rows[0] as usize, sources);
+        self.computed.extend(key.map(|key| (key, results.clone())));
+        if kernel.algebra == Algebra::Not {
+            self.opposites.insert(results[0], held[0]);
+        }
+        results
+    }
+
+    fn access(&mut self, address: &Address, bytes: u32, scope: Option<Scope>) -> (Access, [Register; 2]) {
+        let may_be_local = matches!(address.space, Space::Generic | Space::Local | Space::Param);
+        let access = Access {
+            offset: address.offset,
+            window: address::window(address.space, address.base.count == 2),
+            bytes,
+            is_strong: scope.is_some(),
+            is_narrow: scope.is_some_and(|scope| scope != Scope::Device),
+            scope: Some(self.frame.scope).filter(|&scope| may_be_local && scope != 0),
+        };
+        (access, self.halves(address.base))
+    }
+
+    fn transfer(&mut self, transfer: &Transfer, is_store: bool, guard: Guard) {
+        let (access, base) = self.access(&transfer.address, transfer.bytes, transfer.scope);
+        let (scope, words) = (access.scope.unwrap_or(0), self.rows(transfer.words.iter().copied()));
+        let local = self.bits(&base).filter(|_| access.bytes >= 4).and_then(|base| {
+            local_byte(self.program, &self.draft.scopes[scope], access.address(base), access.bytes)
+        });
+        if let Some(byte) = local {
+            let local = Vec::from_iter((byte / 4..).take(words.len()));
+            let (to, from) = if is_store { (local, words) } else { (words, local) };
+            let values = from.into_iter().map(|row| self.read_row(row)).collect();
+            self.guarded(guard, &to, |_| values);
+        } else if is_store {
+            let sources = [&base[..], &self.read_all(&transfer.words)].concat();
+            self.guarded(guard, &[], |this| this.emit(Op::Store(access), 0, sources));
+            for row in self.draft.scopes[scope].clone().into_iter().flatten() {
+                self.forget(row as usize);
+            }
+        } else {
+            self.guarded(guard, &words, |this| this.emit(Op::Load(access), words.len(), base.into()));
+        }
+    }
+
+    /// Its sources are any address and stride, and then the words that it reads.
+    fn matrix(&mut self, matrix: &'a Matrix, guard: Guard) -> Option<()> {
+        let (address, read, written) = match matrix {
+            Matrix::Multiply { a, b, c, d, .. } => {
+                (None, [a, b, c].map(|it| &it.words[..]).concat(), &d.words[..])
+            }
+            Matrix::Move { is_store: false, address, stride, fragment, .. } => {
+                (Some(address), vec![*stride], &fragment.words[..])
+            }
+            Matrix::Move { address, stride, fragment, .. } => {
+                (Some(address), [&[*stride], &fragment.words[..]].concat(), &[][..])
+            }
+            Matrix::Tiles { is_store: false, address, tiles, .. } => (Some(address), vec![], &tiles[..]),
+            _ => return None,
+        };
+        let (access, base) = address.map(|address| self.access(address, 16, None)).unzip();
+        let sources = base.into_iter().flatten().chain(self.read_all(&read)).collect();
+        let rows = self.rows(written.iter().copied());
+        self.guarded(guard, &rows, |this| this.emit(Op::Matrix(matrix, access), rows.len(), sources));
+        Some(())
+    }
+}
