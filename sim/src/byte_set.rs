@@ -114,6 +114,21 @@ impl ByteSet {
         }
     }
 
+    /// The 64 bytes from `64 * at` on, a bit for each.
+    #[inline(always)]
+    pub(crate) fn word(&self, at: usize) -> u64 {
+        self.chunks.get(at / CHUNK_WORDS).map_or(0, |chunk| chunk.word(at % CHUNK_WORDS))
+    }
+
+    /// `bits` is not zero.
+    #[inline(always)]
+    pub(crate) fn insert_word(&mut self, at: usize, bits: u64) {
+        if at / CHUNK_WORDS >= self.chunks.len() {
+            self.chunks.resize_with(at / CHUNK_WORDS + 1, Chunk::default);
+        }
+        self.chunks[at / CHUNK_WORDS].add([(at % CHUNK_WORDS, bits)].into_iter());
+    }
+
     #[inline(always)]
     pub fn has_any(&self, range: Range<usize>) -> bool {
         pieces(range, CHUNK_BYTES).any(|(at, own)| match self.chunks.get(at) {

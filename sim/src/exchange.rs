@@ -29,7 +29,12 @@ pub fn exchanged(
                 0 => 0,
                 _ => mask_where(|lane| has(unset, sources[lane] as usize)),
             };
-            return Exchanged { result: shuffled(low, &sources), flag, unset, sources: Some(sources) };
+            return Exchanged {
+                result: shuffled(low, &sources),
+                flag,
+                unset,
+                sources: Some(sources),
+            };
         }
         ExchangeKind::Vote(vote) => {
             let ayes = truths(low);
@@ -43,7 +48,8 @@ pub fn exchanged(
         }
         ExchangeKind::Match { all } => {
             let equals: Row = each(|lane| {
-                peers[lane] & mask_where(|other| (low[other], high[other]) == (low[lane], high[lane]))
+                peers[lane]
+                    & mask_where(|other| (low[other], high[other]) == (low[lane], high[lane]))
             });
             let agrees = mask_where(|lane| equals[lane] == peers[lane]);
             (each(|lane| if !all || has(agrees, lane) { equals[lane] } else { 0 }), agrees)
@@ -80,8 +86,9 @@ pub fn shuffled(values: &Row, sources: &Row) -> Row {
 pub fn sources(mode: Shuffle, controls: [&Row; 2]) -> (Row, Mask) {
     let [offsets, controls] = controls;
     let found: [i32; 32] = each(|at| {
-        let [lane, offset, clamp, segment] = [at as u32, offsets[at], controls[at], controls[at] >> 8]
-            .map(|field| (field & 31).cast_signed());
+        let [lane, offset, clamp, segment] =
+            [at as u32, offsets[at], controls[at], controls[at] >> 8]
+                .map(|field| (field & 31).cast_signed());
         let limit = (lane & segment) | (clamp & !segment);
         let source = match mode {
             Shuffle::Up => lane - offset,

@@ -53,8 +53,8 @@ pub use fault::{
 pub use heap::Heap;
 pub use image::{Channel, Edge, Image, ImageMisuse, ImageObject, Sampler, Texel};
 pub use launch::{
-    Argument, Buffer, Checks, Child, Engine, Follows, Footprint, Footprints, Hardware, Launch, Options,
-    Outcome, Progress,
+    Argument, Buffer, Checks, Child, Engine, Follows, Footprint, Footprints, Hardware, Launch,
+    Options, Outcome, Progress,
 };
 pub use memory::working_copy;
 pub use probe::{Probed, Totals};

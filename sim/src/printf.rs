@@ -4,7 +4,6 @@ use std::ffi::{CString, c_char, c_int, c_void};
 
 use nix::libc::snprintf;
 
-
 pub const MAX_PRINTED_BYTES: usize = 32 << 20;
 const FLAGS: &[u8] = b"#0- +";
 const MAX_TEXT_BYTES: usize = 1 << 16;
@@ -39,73 +38,71 @@ pub fn read_text<E>(address: u64, read: &mut impl Read<E>) -> Result<Vec<u8>, E>
     Ok(text)
 }
 
-    /// `next` is the address of the arguments. Returns their number, as CUDA's does.
-    pub fn print<E>(printed: &mut Vec<u8>, format: &[u8], mut next: u64, read: &mut impl Read<E>) -> Result<u32, E> {
-        let mut count = 0;
-        let mut argument = |read: &mut dyn Read<E>, bytes: u32| {
-            let address = next.wrapping_add(u64::from(bytes) - 1) & !(u64::from(bytes) - 1);
-            (next, count) = (address.wrapping_add(bytes.into()), count + 1);
-            read(address, bytes)
+/// `next` is the address of the arguments. Returns their number, as CUDA's does.
+pub fn print<E>(
+    printed: &mut Vec<u8>,
+    format: &[u8],
+    mut next: u64,
+    read: &mut impl Read<E>,
+) -> Result<u32, E> {
+    let mut count = 0;
+    let mut argument = |read: &mut dyn Read<E>, bytes: u32| {
+        let address = next.wrapping_add(u64::from(bytes) - 1) & !(u64::from(bytes) - 1);
+        (next, count) = (address.wrapping_add(bytes.into()), count + 1);
+        read(address, bytes)
+    };
+    let mut rest = format;
+    while let Some(start) = rest.iter().position(|&byte| byte == b'%') {
+        printed.extend(&rest[..start]);
+        rest = &rest[start + 1..];
+        let mut take = |allowed: &[u8]| {
+            rest.split_off(..rest.iter().take_while(|byte| allowed.contains(byte)).count())
+                .unwrap_or_default()
         };
-        let mut rest = format;
-        while let Some(start) = rest.iter().position(|&byte| byte == b'%') {
-            printed.extend(&rest[..start]);
-            rest = &rest[start + 1..];
-            let mut take = |allowed: &[u8]| {
-                rest.split_off(..rest.iter().take_while(|byte| allowed.contains(byte)).count())
-                    .unwrap_or_default()
-            };
-            let (flags, width, dot, precision, size) = (
-                take(FLAGS),
-                take(b"*0123456789"),
-                take(b"."),
-                take(b"*0123456789"),
-                take(b"hlztj"),
-            );
-            let mut number = |text: &[u8]| match text {
-                b"*" => argument(read, 4).map(|value| Some(i64::from(value as i32))),
-                digits => Ok(String::from_utf8_lossy(digits).parse().ok()),
-            };
-            let (width, precision) = (number(width)?, number(precision)?);
-            let precision = precision.or((!dot.is_empty()).then_some(0));
-            let style = Style { flags, width, precision };
-            let Some(&conversion) = rest.split_off_first() else { break };
-            let bits = match size {
-                b"" => 32,
-                b"h" => 16,
-                b"hh" => 8,
-                _ => 64,
-            };
-            let value = match conversion {
-                b'd' | b'i' | b'u' | b'x' | b'X' | b'o' => {
-                    let high = argument(read, bits.max(32) / 8)? << (64 - bits);
-                    Value::Integer(if b"di".contains(&conversion) {
-                        high.cast_signed() >> (64 - bits)
-                    } else {
-                        (high >> (64 - bits)).cast_signed()
-                    })
-                }
-                b'c' => Value::Integer(argument(read, 4)?.cast_signed()),
-                b'p' => Value::Integer(argument(read, 8)?.cast_signed()),
-                b'f' | b'F' | b'e' | b'E' | b'g' | b'G' | b'a' | b'A' => {
-                    Value::Float(f64::from_bits(argument(read, 8)?))
-                }
-                b's' => Value::Text(match argument(read, 8)? {
-                    0 => c"(null)".into(),
-                    address => {
-                        CString::new(read_text(address, read)?).unwrap_or_default()
-                    }
-                }),
-                other => {
-                    printed.extend(&[b'%', other][usize::from(other == b'%')..]);
-                    continue;
-                }
-            };
-            printed.extend(style.format(conversion, &value));
-        }
-        printed.extend(rest);
-        Ok(count)
+        let (flags, width, dot, precision, size) =
+            (take(FLAGS), take(b"*0123456789"), take(b"."), take(b"*0123456789"), take(b"hlztj"));
+        let mut number = |text: &[u8]| match text {
+            b"*" => argument(read, 4).map(|value| Some(i64::from(value as i32))),
+            digits => Ok(String::from_utf8_lossy(digits).parse().ok()),
+        };
+        let (width, precision) = (number(width)?, number(precision)?);
+        let precision = precision.or((!dot.is_empty()).then_some(0));
+        let style = Style { flags, width, precision };
+        let Some(&conversion) = rest.split_off_first() else { break };
+        let bits = match size {
+            b"" => 32,
+            b"h" => 16,
+            b"hh" => 8,
+            _ => 64,
+        };
+        let value = match conversion {
+            b'd' | b'i' | b'u' | b'x' | b'X' | b'o' => {
+                let high = argument(read, bits.max(32) / 8)? << (64 - bits);
+                Value::Integer(if b"di".contains(&conversion) {
+                    high.cast_signed() >> (64 - bits)
+                } else {
+                    (high >> (64 - bits)).cast_signed()
+                })
+            }
+            b'c' => Value::Integer(argument(read, 4)?.cast_signed()),
+            b'p' => Value::Integer(argument(read, 8)?.cast_signed()),
+            b'f' | b'F' | b'e' | b'E' | b'g' | b'G' | b'a' | b'A' => {
+                Value::Float(f64::from_bits(argument(read, 8)?))
+            }
+            b's' => Value::Text(match argument(read, 8)? {
+                0 => c"(null)".into(),
+                address => CString::new(read_text(address, read)?).unwrap_or_default(),
+            }),
+            other => {
+                printed.extend(&[b'%', other][usize::from(other == b'%')..]);
+                continue;
+            }
+        };
+        printed.extend(style.format(conversion, &value));
     }
+    printed.extend(rest);
+    Ok(count)
+}
 
 impl Style<'_> {
     /// Empty if `conversion` takes no such value.

@@ -63,7 +63,8 @@ mod tests {
 
     #[test]
     fn a_sample_has_the_corners_the_edges_and_the_neighbours_of_a_suspect() {
-        let chosen = Vec::from_iter(blocks([100, 50, 1], Some(1234)).unwrap().into_iter().flatten());
+        let chosen =
+            Vec::from_iter(blocks([100, 50, 1], Some(1234)).unwrap().into_iter().flatten());
         for block in [0, 99, 4900, 4999, 50, 2500, 2599, 4950, 1233, 1234, 1235, 1134, 1334] {
             assert!(chosen.contains(&block), "{block}");
         }

@@ -5,7 +5,9 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use warpbook_gpu::sim::{self, Cause, ImageMisuse, Region};
-use warpbook_gpu::simulator::{Simulated, engine, engine_after, estimate, hardware, looping_at, share_done, watch};
+use warpbook_gpu::simulator::{
+    Simulated, engine, engine_after, estimate, hardware, looping_at, share_done, watch,
+};
 use warpbook_gpu::timing::Manner;
 use warpbook_gpu::{Dim3, Resources};
 
@@ -297,7 +299,12 @@ impl Runtime {
         let (card, timed) =
             (&self.card, self.wants_times().then(|| (optimised, kernel.usage().ok())));
         let work = || {
-            let options = sim::Options { engine: engine(), checks: sim::Checks::Cuda, may_sample: true, ..Default::default() };
+            let options = sim::Options {
+                engine: engine(),
+                checks: sim::Checks::Cuda,
+                may_sample: true,
+                ..Default::default()
+            };
             let mut checked =
                 match (!is_known_faulty).then(|| sim::run(checking, &launch, &options, &runs[0])) {
                     // The optimised code may do without it, and is then checked instead.
@@ -313,8 +320,14 @@ impl Runtime {
             {
                 buffer.is_output = written.is_some();
             }
-            let options =
-                sim::Options { engine: checked.as_ref().map_or(sim::Engine::Interpreter, |it| engine_after(&it.faults)), count, footprints: sim::Footprints::All, ..Default::default() };
+            let options = sim::Options {
+                engine: checked
+                    .as_ref()
+                    .map_or(sim::Engine::Interpreter, |it| engine_after(&it.faults)),
+                count,
+                footprints: sim::Footprints::All,
+                ..Default::default()
+            };
             let outcome = sim::run(optimised, &launch, &options, &runs[1])?;
             // A program empties no cache between its launches.
             let manner = Manner { is_l2_cold: false, is_audited: false };

@@ -10,19 +10,31 @@ pub enum Algebra {
     /// Adding the same to every lane of a source adds the same to every lane of the result.
     Linear,
     /// Linear, from one width to another.
-    Convert { is_signed: bool },
+    Convert {
+        is_signed: bool,
+    },
     /// Linear, if one of the first two sources is the same in every lane.
-    Product { is_signed: bool },
+    Product {
+        is_signed: bool,
+    },
     /// Linear, if the second source is the same in every lane.
     ShiftLeft,
     /// A quotient or a remainder.
-    Divide { is_signed: bool },
-    ShiftRight { is_signed: bool },
+    Divide {
+        is_signed: bool,
+    },
+    ShiftRight {
+        is_signed: bool,
+    },
     /// Each bit of the result comes from the same bit of the sources.
     Bitwise,
-    Compare { is_signed: bool },
+    Compare {
+        is_signed: bool,
+    },
     /// A minimum or a maximum.
-    Extreme { is_signed: bool },
+    Extreme {
+        is_signed: bool,
+    },
     /// The first or the second source, as the third says.
     Select,
     /// Of a predicate.

@@ -99,13 +99,18 @@ pub enum Spread {
 
 impl Spread {
     /// The lanes whose result is unset, given those of each source. `truths` has a source's.
-    pub fn lanes(self, unset @ [a, b, c, d]: [Mask; 4], mut truths: impl FnMut(usize) -> Mask) -> Mask {
+    pub fn lanes(
+        self,
+        unset @ [a, b, c, d]: [Mask; 4],
+        mut truths: impl FnMut(usize) -> Mask,
+    ) -> Mask {
         match self {
             Self::Any => a | b | c | d,
             Self::Both => (a & b) | c | d,
             Self::Selected => c | (a & truths(2)) | (b & !truths(2)),
             Self::Unless(value) => {
-                let mut decides = |at: usize| !unset[at] & if value { truths(at) } else { !truths(at) };
+                let mut decides =
+                    |at: usize| !unset[at] & if value { truths(at) } else { !truths(at) };
                 (a | b) & !decides(0) & !decides(1)
             }
         }

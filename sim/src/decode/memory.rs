@@ -4,8 +4,8 @@ use super::arithmetic::insertion;
 use super::function::Builder;
 use super::sync::take_scope;
 use crate::address;
-use crate::alu::{Combine, Operation};
 use crate::alu::{Algebra, Form, of1};
+use crate::alu::{Combine, Operation};
 use crate::alu::{Opcode, Type};
 use crate::memory::MAX_ACCESS_WORDS;
 use crate::program::{Address, Async, Atomic, Op, Question, Queue, Repack, Rows, Slot, Transfer};
@@ -34,7 +34,11 @@ impl Builder<'_, '_> {
         match space {
             Space::Shared if is_inward => {
                 let from = self.repacked(from, Repack::Pack);
-                self.compute(of1(|generic: u64| generic & 0xFFFF_FFFF).with(Algebra::Linear), to, &[from])
+                self.compute(
+                    of1(|generic: u64| generic & 0xFFFF_FFFF).with(Algebra::Linear),
+                    to,
+                    &[from],
+                )
             }
             Space::Shared => {
                 let from = self.repacked(from, Repack::Widen { offset: 0 });

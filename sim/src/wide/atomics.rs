@@ -43,8 +43,10 @@ pub fn commute(routine: &Routine) -> bool {
         _ => None,
     });
     let Some(first) = combines.next() else { return true };
-    let is_sequential =
-        matches!(first.operation, Operation::Increment | Operation::Decrement | Operation::Exchange);
+    let is_sequential = matches!(
+        first.operation,
+        Operation::Increment | Operation::Decrement | Operation::Exchange
+    );
     first.ty.integer().is_some() && !is_sequential && combines.all(|other| other == first)
 }
 
@@ -66,7 +68,9 @@ impl Updates {
         // The usual ones are spelled out, so that each gets a loop of its own.
         let add = |ty| Combine { operation: Operation::Add, ty };
         match (request.combine.operation, request.combine.ty) {
-            (Operation::Add, Type::Signed(32) | Type::Unsigned(32)) => self.apply_as(add(Type::Unsigned(32)), request, array),
+            (Operation::Add, Type::Signed(32) | Type::Unsigned(32)) => {
+                self.apply_as(add(Type::Unsigned(32)), request, array)
+            }
             (Operation::Add, Type::F32) => self.apply_as(add(Type::F32), request, array),
             _ => self.apply_as(request.combine, request, array),
         }
@@ -75,16 +79,24 @@ impl Updates {
     #[inline(always)]
     fn apply_as(&self, combine: Combine, request: &Request, array: Bytes) {
         let (memory, bytes) = (array.skip(request.origin), combine.ty.bytes() as u32);
-        let (threads, is_global) = (request.threads.clone(), matches!(request.array, Array::Global(_)));
-        for (&offset, &operand) in self.offsets[threads.clone()].iter().zip(&self.operands[threads]) {
-            memory.put(offset, bytes, combine.apply(memory.get(offset, bytes), [operand; 2], is_global));
+        let (threads, is_global) =
+            (request.threads.clone(), matches!(request.array, Array::Global(_)));
+        for (&offset, &operand) in self.offsets[threads.clone()].iter().zip(&self.operands[threads])
+        {
+            memory.put(
+                offset,
+                bytes,
+                combine.apply(memory.get(offset, bytes), [operand; 2], is_global),
+            );
         }
     }
 }
 
 impl Worker<'_> {
     pub fn atomic(&mut self, at: usize, access: &Access, combine: Combine, step: &Step) -> Flow {
-        let &[low, high, operand_low, operand_high] = &step.sources[..] else { return Err(Doubt::Unsure) };
+        let &[low, high, operand_low, operand_high] = &step.sources[..] else {
+            return Err(Doubt::Unsure);
+        };
         if !step.results.is_empty() {
             return Err(Doubt::Unsure);
         }
@@ -93,7 +105,10 @@ impl Worker<'_> {
         self.note_busy();
         let pattern = self.patterns.get(reach.pattern);
         let is_sound = match reach.array {
-            Array::Shared(index) => (self.job.atomics_commute || self.job.watches_shared) && self.shared[index as usize].is_set(pattern, reach.origin),
+            Array::Shared(index) => {
+                (self.job.atomics_commute || self.job.watches_shared)
+                    && self.shared[index as usize].is_set(pattern, reach.origin)
+            }
             Array::Global(_) => !access.is_narrow,
         };
         let is_ready = self.job.atomics_commute && matches!(reach.array, Array::Global(_));
@@ -101,20 +116,29 @@ impl Worker<'_> {
         if !is_sound || updates.offsets.len() > MAX_IN_A_PHASE {
             return Err(Doubt::Unsure);
         }
-        let halves = [operand_low, operand_high].map(|half| self.registers.source(half, pattern.active.warps));
+        let halves = [operand_low, operand_high]
+            .map(|half| self.registers.source(half, pattern.active.warps));
         let rows = self.registers.rows();
         for (warp, mask) in pattern.active.by_warp() {
             let (start, offsets) = (updates.offsets.len(), &pattern.offsets[warp]);
             let [low, high] = halves.map(|half| &rows[half.row(warp)]);
             if mask == ALL {
                 updates.offsets.extend(offsets);
-                updates.operands.extend(low.iter().zip(high).map(|(&low, &high)| joined([low, high])));
+                updates
+                    .operands
+                    .extend(low.iter().zip(high).map(|(&low, &high)| joined([low, high])));
             } else {
                 updates.offsets.extend(lanes(mask).map(|lane| offsets[lane]));
                 updates.operands.extend(lanes(mask).map(|lane| joined([low[lane], high[lane]])));
             }
             let threads = start..updates.offsets.len();
-            updates.requests.push(Request { array: reach.array, origin: reach.origin, combine, warp, threads });
+            updates.requests.push(Request {
+                array: reach.array,
+                origin: reach.origin,
+                combine,
+                warp,
+                threads,
+            });
         }
         if !self.job.atomics_commute {
             self.block.minds_order = true;
@@ -128,7 +152,9 @@ impl Worker<'_> {
         self.updates.requests.sort_by_key(|request| request.warp);
         for request in &self.updates.requests {
             match request.array {
-                Array::Shared(_) => self.updates.apply(request, bytes_of(request.array, self.job, &mut self.shared)),
+                Array::Shared(_) => {
+                    self.updates.apply(request, bytes_of(request.array, self.job, &mut self.shared))
+                }
                 Array::Global(_) => self.ready_updates.add(request, &self.updates),
             }
         }
@@ -145,7 +171,8 @@ impl Worker<'_> {
         for request in &updates.requests {
             let Array::Global(region) = request.array else { continue };
             let (region, bytes) = (region as usize, request.combine.ty.bytes() as u32);
-            let is_unset = |&offset: &u32| job.is_unset(region, request.origin + offset as usize, bytes);
+            let is_unset =
+                |&offset: &u32| job.is_unset(region, request.origin + offset as usize, bytes);
             if job.is_checking()
                 && job.global.regions[region].poison.is_some()
                 && updates.offsets[request.threads.clone()].iter().any(is_unset)

@@ -27,7 +27,12 @@ impl<'a> Bytes<'a> {
 
     #[inline(always)]
     pub fn writable(bytes: &'a mut [u8]) -> Self {
-        Self { start: bytes.as_mut_ptr(), length: bytes.len(), is_writable: true, memory: PhantomData }
+        Self {
+            start: bytes.as_mut_ptr(),
+            length: bytes.len(),
+            is_writable: true,
+            memory: PhantomData,
+        }
     }
 
     pub fn len(self) -> usize {
@@ -55,6 +60,27 @@ impl<'a> Bytes<'a> {
         unsafe { self.start.add(offset as usize).cast::<[[u8; N]; COUNT]>().write(values) }
     }
 
+    /// The first four bytes, or fewer, of a value of `N` at each offset. To need no branches, an
+    /// offset that is too large reads the last of the memory.
+    #[inline(always)]
+    pub fn gather<const N: usize>(self, offsets: &[u32; 16]) -> [u32; 16] {
+        assert!(N.min(4) <= self.length);
+        let (last, mut words) =
+            (u32::try_from(self.length - N.min(4)).unwrap_or(u32::MAX), [0; 16]);
+        for (word, &offset) in words.iter_mut().zip(offsets) {
+            // SAFETY: the bytes from `last` on are within the borrowed slice.
+            *word = unsafe {
+                let place = self.start.add(offset.min(last) as usize);
+                match N {
+                    1 => place.read().into(),
+                    2 => u16::from_le(place.cast::<u16>().read_unaligned()).into(),
+                    _ => u32::from_le(place.cast::<u32>().read_unaligned()),
+                }
+            };
+        }
+        words
+    }
+
     /// Of 1, 2, 4 or 8 bytes.
     #[inline(always)]
     pub fn get(self, offset: u32, bytes: u32) -> u64 {
@@ -79,6 +105,7 @@ impl<'a> Bytes<'a> {
     /// The word that holds this byte. Past the end are zeros.
     pub fn word_at(self, offset: usize) -> u32 {
         let rest = self.skip(offset & !3);
-        (0..rest.length.min(4) as u32).fold(0, |word, at| word | (rest.get(at, 1) as u32) << (8 * at))
+        (0..rest.length.min(4) as u32)
+            .fold(0, |word, at| word | (rest.get(at, 1) as u32) << (8 * at))
     }
 }

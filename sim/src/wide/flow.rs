@@ -47,9 +47,22 @@ enum Picked {
     Some(Threads),
 }
 
+#[multiversion::multiversion(targets(
+    "x86_64+avx512f+avx512bw+avx512dq+avx512vl+bmi1+bmi2+popcnt",
+    "x86_64+avx2+bmi1+bmi2+popcnt"
+))]
+fn run_steps(worker: &mut Worker) -> Flow {
+    worker.run_steps()
+}
+
 impl Worker<'_> {
     pub fn run_block(&mut self, number: u64) -> Flow {
         self.start(number);
+        run_steps(self)
+    }
+
+    #[inline(always)]
+    fn run_steps(&mut self) -> Flow {
         let steps = &self.job.routine.steps[..];
         let mut next = 0;
         loop {
@@ -71,12 +84,16 @@ impl Worker<'_> {
                     self.add_long(at, kernel, step);
                     continue;
                 }
+                &Op::Index { kernel, is_signed } => {
+                    self.index(at, kernel, is_signed, step);
+                    continue;
+                }
                 Op::Compute(kernel) => {
-                    self.compute::<1>(at, kernel, step);
+                    self.compute::<4>(at, kernel, step);
                     continue;
                 }
                 Op::ComputeLong(kernel) => {
-                    self.compute::<2>(at, kernel, step);
+                    self.compute::<8>(at, kernel, step);
                     continue;
                 }
                 Op::Load(access) => {
@@ -309,7 +326,8 @@ impl Worker<'_> {
         if self.groups.is_alone() {
             return self.open_barrier(next);
         }
-        let group = self.groups.at_barrier.get_or_insert(Group { step: next, threads: Threads::NONE });
+        let group =
+            self.groups.at_barrier.get_or_insert(Group { step: next, threads: Threads::NONE });
         if group.step != next {
             return Err(Doubt::Unsure);
         }

@@ -19,11 +19,18 @@ use crate::{Checks, Footprint, Launch, Options, Outcome, Program, Progress};
 const MAX_REGISTER_ROWS: usize = 1 << 19;
 
 /// The outcome of a launch that has no fault, or else the first block that might have one.
-pub fn run(program: &Program, launch: &Launch, options: &Options, progress: &Progress) -> Result<Outcome, Doubted> {
+pub fn run(
+    program: &Program,
+    launch: &Launch,
+    options: &Options,
+    progress: &Progress,
+) -> Result<Outcome, Doubted> {
     let unsure = Doubted { block: 0, doubt: Doubt::Unsure };
     let mut global = Global::new(program, launch, &[], options).map_err(|_| unsure)?;
     let mut constants = program.constants.clone();
-    for (constant, offset) in constants.iter_mut().zip((0..global.regions[0].bytes.len()).step_by(4)) {
+    for (constant, offset) in
+        constants.iter_mut().zip((0..global.regions[0].bytes.len()).step_by(4))
+    {
         *constant = Bytes::read_only(&global.regions[0].bytes).word_at(offset);
     }
     let block = Active::new(Threads::first(launch.block.iter().product::<u32>() as usize));
@@ -35,10 +42,14 @@ pub fn run(program: &Program, launch: &Launch, options: &Options, progress: &Pro
         return Err(unsure);
     }
     let atomics_commute = atomics::commute(&routine);
-    let is_by_block = |fixed: &Fixed| matches!(fixed, Fixed::Special(Special::Block(_) | Special::Multiprocessor));
+    let is_by_block = |fixed: &Fixed| {
+        matches!(fixed, Fixed::Special(Special::Block(_) | Special::Multiprocessor))
+    };
     let fixed = || (routine.rows as Register..).zip(&routine.fixed);
     loop {
-        let mut copies = Vec::from_iter(global.regions.iter().map(|it| it.is_tracked.then(|| working_copy(&it.bytes))));
+        let mut copies = Vec::from_iter(
+            global.regions.iter().map(|it| it.is_tracked.then(|| working_copy(&it.bytes))),
+        );
         let memory = global.regions.iter().zip(&mut copies).map(|(region, copy)| match copy {
             Some(copy) => Bytes::writable(copy),
             None => Bytes::read_only(&region.bytes),
@@ -55,16 +66,23 @@ pub fn run(program: &Program, launch: &Launch, options: &Options, progress: &Pro
             memory: memory.collect(),
             block,
             blocks,
-            by_block: fixed().filter(|(_, it)| is_by_block(it)).map(|(register, _)| register).collect(),
+            by_block: fixed()
+                .filter(|(_, it)| is_by_block(it))
+                .map(|(register, _)| register)
+                .collect(),
             atomics_commute,
             // A plain access would miss the shared atomics that are put off.
             watches_shared: options.checks == Checks::Cuda
- || (options.checks == Checks::Basic && !atomics_commute),
+                || (options.checks == Checks::Basic && !atomics_commute),
             queue: Queue::new(workers),
         };
         match job.run(workers) {
-            Ok((touched, printed)) => return Ok(Outcome { printed, ..outcome(program, &global, copies, touched) }),
-            Err(Doubted { doubt: Doubt::Untracked(region), .. }) => global.regions[region].is_tracked = true,
+            Ok((touched, printed)) => {
+                return Ok(Outcome { printed, ..outcome(program, &global, copies, touched) });
+            }
+            Err(Doubted { doubt: Doubt::Untracked(region), .. }) => {
+                global.regions[region].is_tracked = true
+            }
             Err(doubted) => return Err(doubted),
         }
     }
@@ -91,7 +109,11 @@ impl Job<'_> {
         Ok((touched, lines.into_iter().flat_map(|(_, line)| line).collect()))
     }
 
-    fn run_blocks<'a>(&'a self, blocks: Range<u64>, workers: &mut [Option<Worker<'a>>]) -> Result<(), Doubted> {
+    fn run_blocks<'a>(
+        &'a self,
+        blocks: Range<u64>,
+        workers: &mut [Option<Worker<'a>>],
+    ) -> Result<(), Doubted> {
         self.queue.fill(blocks);
         let work = |worker: &mut Option<Worker<'a>>| {
             // A short first batch shows progress soon, however long a block takes.
@@ -140,11 +162,17 @@ fn is_written([_, writes, atomics]: &Sets) -> bool {
     !writes.is_empty() || !atomics.is_empty()
 }
 
-fn outcome(program: &Program, global: &Global, copies: Vec<Option<Vec<u8>>>, touched: Vec<Sets>) -> Outcome {
+fn outcome(
+    program: &Program,
+    global: &Global,
+    copies: Vec<Option<Vec<u8>>>,
+    touched: Vec<Sets>,
+) -> Outcome {
     let mut outcome = Outcome::default();
     for (region, (copy, sets)) in copies.into_iter().zip(touched).enumerate().skip(FIRST_VARIABLE) {
         let new = copy.filter(|_| is_written(&sets));
-        let mut footprint: Footprint = if global.regions[region].keeps_footprint { sets } else { Sets::default() };
+        let mut footprint: Footprint =
+            if global.regions[region].keeps_footprint { sets } else { Sets::default() };
         let [reads, writes, atomics] = &mut footprint;
         reads.add(atomics);
         writes.add(atomics);

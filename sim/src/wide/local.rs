@@ -2,7 +2,7 @@
 
 use super::compile::{Access, Register, local_byte};
 use super::threads::Threads;
-use super::value::{Value, joined};
+use super::value::Value;
 use super::{Doubt, Flow, Worker};
 
 /// The bits of a word that an access covers, once shifted down.
@@ -12,18 +12,21 @@ fn covered(bytes: u32) -> u32 {
 
 impl Worker<'_> {
     pub fn local_byte(&self, scope: usize, address: u64, bytes: u32) -> Flow<usize> {
-        local_byte(self.job.program, &self.job.routine.scopes[scope], address, bytes).ok_or(Doubt::Unsure)
+        local_byte(self.job.program, &self.job.routine.scopes[scope], address, bytes)
+            .ok_or(Doubt::Unsure)
     }
 
     fn byte_for(&mut self, thread: usize, access: &Access, base: [Register; 2]) -> Flow<usize> {
-        let base = joined(base.map(|half| self.registers.of_thread(half, thread)));
+        let base = self.registers.wide_of_thread(base, thread);
         self.local_byte(access.scope.unwrap_or(0), access.address(base), access.bytes)
     }
 
     /// The first row, if every thread's access is to the same whole rows.
     #[inline(always)]
     fn common_row(&mut self, access: &Access, base: [Register; 2]) -> Flow<Option<Register>> {
-        if access.bytes >= 4 && base.iter().all(|&half| self.registers.get(half).shape == 0) {
+        if access.bytes >= 4
+            && self.registers.get(base[0]).shape | self.registers.get(base[1]).shape == 0
+        {
             return Ok(Some(self.byte_for(0, access, base)? as Register / 4));
         }
         base.iter().try_for_each(|&half| self.require_set(half))?;
@@ -31,13 +34,25 @@ impl Worker<'_> {
     }
 
     /// Each active thread, and its byte.
-    fn bytes_by_thread(&mut self, access: &Access, base: [Register; 2]) -> Flow<Vec<(usize, usize)>> {
+    fn bytes_by_thread(
+        &mut self,
+        access: &Access,
+        base: [Register; 2],
+    ) -> Flow<Vec<(usize, usize)>> {
         let mut threads = Vec::new();
         self.groups.active.for_each(|warp, lane| threads.push(32 * warp + lane));
-        threads.into_iter().map(|thread| Ok((thread, self.byte_for(thread, access, base)?))).collect()
+        threads
+            .into_iter()
+            .map(|thread| Ok((thread, self.byte_for(thread, access, base)?)))
+            .collect()
     }
 
-    pub fn load_local(&mut self, access: &Access, base: [Register; 2], results: &[Register]) -> Flow {
+    pub fn load_local(
+        &mut self,
+        access: &Access,
+        base: [Register; 2],
+        results: &[Register],
+    ) -> Flow {
         if let Some(first) = self.common_row(access, base)? {
             for (&result, row) in results.iter().zip(first..) {
                 self.registers.replace(result, row, &self.groups.active, false);
@@ -58,7 +73,12 @@ impl Worker<'_> {
         Ok(())
     }
 
-    pub fn store_local(&mut self, access: &Access, base: [Register; 2], words: &[Register]) -> Flow {
+    pub fn store_local(
+        &mut self,
+        access: &Access,
+        base: [Register; 2],
+        words: &[Register],
+    ) -> Flow {
         if let Some(first) = self.common_row(access, base)? {
             // A word may be one of the very rows that are written.
             let rows = first..first + words.len() as Register;
@@ -73,7 +93,8 @@ impl Worker<'_> {
         let mut values = [(0, false); 8];
         for (thread, byte) in self.bytes_by_thread(access, base)? {
             for (value, &word) in values.iter_mut().zip(words) {
-                *value = (self.registers.of_thread(word, thread), self.registers.is_unset(word, thread));
+                *value =
+                    (self.registers.of_thread(word, thread), self.registers.is_unset(word, thread));
             }
             let (shift, warp, lane) = (8 * (byte % 4), thread / 32, thread % 32);
             let place = covered(access.bytes) << shift;

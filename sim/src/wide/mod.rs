@@ -120,7 +120,11 @@ impl Job<'_> {
     }
 
     fn is_unset(&self, region: usize, offset: usize, bytes: u32) -> bool {
-        self.global.regions[region].is_unset(self.memory[region].word_at(offset), offset as _, bytes)
+        self.global.regions[region].is_unset(
+            self.memory[region].word_at(offset),
+            offset as _,
+            bytes,
+        )
     }
 
     #[inline(always)]

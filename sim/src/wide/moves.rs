@@ -1,7 +1,7 @@
 //! Moves a pattern's bytes between memory and rows, half a warp at a time.
 
 use super::bytes::Bytes;
-use super::pattern::{Layout, Pattern, Piece};
+use super::pattern::{Halves, Pattern};
 use crate::alu::Stream;
 use crate::lanes::{Row, lanes};
 
@@ -35,95 +35,101 @@ pub fn store(memory: Bytes, pattern: &Pattern, rows: &mut [Row], words: &[Stream
 }
 
 #[inline(always)]
-fn half(stream: Stream, number: usize) -> usize {
-    2 * stream.row(number / 2) + number % 2
+fn half(stream: Stream, number: u32) -> usize {
+    2 * stream.row(number as usize / 2) + number as usize % 2
 }
 
+/// The rows of a result follow each other, from warp to warp.
 #[inline(always)]
-fn spread<const N: usize>(halves: &mut [Half], words: &[Stream], number: usize, value: impl Fn(usize) -> [u8; N]) {
-    let mut results = [[0; 16]; 8];
-    for lane in 0..16 {
-        for (result, bytes) in results.iter_mut().zip(value(lane).chunks(4)) {
-            let mut word = [0; 4];
-            word[..bytes.len()].copy_from_slice(bytes);
-            result[lane] = u32::from_le_bytes(word);
-        }
-    }
+fn spread<const N: usize>(
+    halves: &mut [Half],
+    words: &[Stream],
+    number: u32,
+    values: &[[u8; N]; 16],
+) {
     for word in 0..N.div_ceil(4) {
-        halves[half(words[word], number)] = results[word];
+        let mut result = [0; 16];
+        for lane in 0..16 {
+            let mut bytes = [0; 4];
+            bytes[..N.min(4)].copy_from_slice(&values[lane][4 * word..][..N.min(4)]);
+            result[lane] = u32::from_le_bytes(bytes);
+        }
+        halves[2 * words[word].first as usize + number as usize] = result;
     }
 }
 
 #[multiversion::multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2"))]
-fn load_sized<const N: usize>(memory: Bytes, pattern: &Pattern, rows: &mut [Row], words: &[Stream]) {
+fn load_sized<const N: usize>(
+    memory: Bytes,
+    pattern: &Pattern,
+    rows: &mut [Row],
+    words: &[Stream],
+) {
     let (halves, words) = (rows.as_flattened_mut().as_chunks_mut().0, &words[..N.div_ceil(4)]);
-    let offsets: &[Half] = pattern.offsets.as_flattened().as_chunks().0;
-    for &Piece { number, layout, offset } in &pattern.pieces {
-        let number = usize::from(number);
-        match layout {
-            Layout::Run => {
-                let values = memory.read::<N, 16>(offset);
-                spread(halves, words, number, #[inline(always)] |lane| values[lane]);
-            }
-            Layout::Same => {
-                let [value] = memory.read::<N, 1>(offset);
-                spread(halves, words, number, #[inline(always)] |_| value);
-            }
-            Layout::Apart => gather::<N>(memory, &offsets[number], halves, words, number),
+    for &(number, offset) in &pattern.halves.in_runs {
+        spread(halves, words, number, &memory.read::<N, 16>(offset));
+    }
+    for &(number, offset) in &pattern.halves.at_one_place {
+        let [value] = memory.read::<N, 1>(offset);
+        for word in 0..N.div_ceil(4) {
+            let mut bytes = [0; 4];
+            bytes[..N.min(4)].copy_from_slice(&value[4 * word..][..N.min(4)]);
+            halves[2 * words[word].first as usize + number as usize] =
+                [u32::from_le_bytes(bytes); 16];
         }
     }
-    for warp in lanes(if pattern.pieces.is_empty() { pattern.active.warps } else { 0 }) {
-        for number in [2 * warp, 2 * warp + 1] {
-            gather::<N>(memory, &offsets[number], halves, words, number);
+    for &number in &pattern.halves.apart {
+        for word in 0..N.div_ceil(4) {
+            let values = memory.skip(4 * word).gather::<N>(pattern.offsets_of_half(number));
+            halves[2 * words[word].first as usize + number as usize] = values;
         }
     }
 }
 
 #[inline(always)]
-fn gather<const N: usize>(memory: Bytes, offsets: &Half, halves: &mut [Half], words: &[Stream], number: usize) {
-    spread(halves, words, number, #[inline(always)] |lane| memory.read::<N, 1>(offsets[lane])[0]);
-}
-
-#[inline(always)]
-fn packed<const N: usize>(halves: &[Half], words: &[Stream], number: usize) -> [[u8; N]; 16] {
+fn packed<const N: usize>(halves: &[Half], words: &[Stream], number: u32) -> [[u8; N]; 16] {
     let mut values = [[0; N]; 16];
     for word in 0..N.div_ceil(4) {
         let own = &halves[half(words[word], number)];
         for lane in 0..16 {
-            values[lane][4 * word..][..N.min(4)].copy_from_slice(&own[lane].to_le_bytes()[..N.min(4)]);
+            values[lane][4 * word..][..N.min(4)]
+                .copy_from_slice(&own[lane].to_le_bytes()[..N.min(4)]);
         }
     }
     values
 }
 
 #[multiversion::multiversion(targets("x86_64+avx512f+avx512bw+avx512dq+avx512vl", "x86_64+avx2"))]
-fn store_sized<const N: usize>(memory: Bytes, pattern: &Pattern, rows: &mut [Row], words: &[Stream]) {
+fn store_sized<const N: usize>(
+    memory: Bytes,
+    pattern: &Pattern,
+    rows: &mut [Row],
+    words: &[Stream],
+) {
     let (halves, words) = (rows.as_flattened().as_chunks().0, &words[..N.div_ceil(4)]);
-    for piece in &pattern.pieces {
-        let number = usize::from(piece.number);
-        if piece.layout == Layout::Run && mask_of(pattern, number) == 0xFFFF {
-            memory.write(piece.offset, packed::<N>(halves, words, number));
+    let Halves { in_runs, at_one_place, apart } = &pattern.halves;
+    for &(number, offset) in in_runs {
+        if pattern.lanes_of_half(number) == 0xFFFF {
+            memory.write(offset, packed::<N>(halves, words, number));
         } else {
             scatter::<N>(memory, pattern, halves, words, number);
         }
     }
-    for warp in lanes(if pattern.pieces.is_empty() { pattern.active.warps } else { 0 }) {
-        for number in [2 * warp, 2 * warp + 1] {
-            scatter::<N>(memory, pattern, halves, words, number);
-        }
+    for number in at_one_place.iter().map(|(number, _)| number).chain(apart) {
+        scatter::<N>(memory, pattern, halves, words, *number);
     }
 }
 
 #[inline(always)]
-fn mask_of(pattern: &Pattern, number: usize) -> u32 {
-    pattern.active.threads.0[number / 2 % 32] >> (16 * (number % 2)) & 0xFFFF
-}
-
-#[inline(always)]
-fn scatter<const N: usize>(memory: Bytes, pattern: &Pattern, halves: &[Half], words: &[Stream], number: usize) {
-    let offsets: &Half = &pattern.offsets.as_flattened().as_chunks().0[number];
-    let values = packed::<N>(halves, words, number);
-    for lane in lanes(mask_of(pattern, number)) {
+fn scatter<const N: usize>(
+    memory: Bytes,
+    pattern: &Pattern,
+    halves: &[Half],
+    words: &[Stream],
+    number: u32,
+) {
+    let (offsets, values) = (pattern.offsets_of_half(number), packed::<N>(halves, words, number));
+    for lane in lanes(pattern.lanes_of_half(number)) {
         memory.write(offsets[lane % 16], [values[lane % 16]]);
     }
 }

@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHasher};
 use super::threads::{Active, Threads};
 use super::value::joined;
 use crate::alu::Stream;
-use crate::lanes::{Row, each, has, lanes};
+use crate::lanes::{Mask, Row, each, has, lanes};
 
 const MAX_KEPT_ROWS: usize = 1 << 15;
 const MAX_HELD_ROWS: usize = 1 << 17;
@@ -28,27 +28,20 @@ pub struct Pattern {
     pub span: u32,
     /// A bit is set if it is in any offset.
     pub offset_bits: u32,
-    /// These three are only for one that is kept.
-    pub pieces: Vec<Piece>,
+    pub halves: Halves,
+    /// These two are only for one that is kept.
     runs: Vec<Range<u32>>,
     pub shortest_run: u32,
 }
 
-/// Half a warp that has active threads.
-#[derive(Clone, Copy)]
-pub struct Piece {
-    /// Counts halves.
-    pub number: u16,
-    pub layout: Layout,
-    pub offset: u32,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Layout {
+/// The halves of warps that have active threads, by how their accesses lie. Each is a number, with
+/// any offset that it starts at.
+#[derive(Clone, Default)]
+pub struct Halves {
     /// Each lane's bytes follow the last one's.
-    Run,
-    Same,
-    Apart,
+    pub in_runs: Vec<(u32, u32)>,
+    pub at_one_place: Vec<(u32, u32)>,
+    pub apart: Vec<u32>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -86,7 +79,8 @@ fn measure(pattern: &mut Pattern, rows: &[Row], low: Stream, high: Stream) -> Op
         ];
         let differences = each(|lane| low[lane].wrapping_sub(first[0]).cast_signed());
         for lane in 0..32 {
-            let upper = high[lane].wrapping_sub(first[1]).wrapping_sub((low[lane] < first[0]).into());
+            let upper =
+                high[lane].wrapping_sub(first[1]).wrapping_sub((low[lane] < first[0]).into());
             excess[lane] |= upper.cast_signed() ^ (differences[lane] >> 31);
             least[lane] = differences[lane].min(least[lane]);
             most[lane] = differences[lane].max(most[lane]);
@@ -102,26 +96,23 @@ fn measure(pattern: &mut Pattern, rows: &[Row], low: Stream, high: Stream) -> Op
     }
     pattern.span = most.abs_diff(least).checked_add(pattern.bytes)?;
     pattern.offset_bits = bits.iter().fold(0, |all, it| all | it).cast_unsigned();
-    (excess.iter().fold(0, |all, it| all | it) == 0).then(|| joined(first).wrapping_add_signed(least.into()))
+    (excess.iter().fold(0, |all, it| all | it) == 0)
+        .then(|| joined(first).wrapping_add_signed(least.into()))
 }
 
 impl Pattern {
     /// The bytes that it covers, in no order unless it is kept.
     #[inline(always)]
     pub fn for_each_run(&self, mut visit: impl FnMut(Range<u32>)) {
-        if !self.runs.is_empty() {
-            return self.runs.iter().cloned().for_each(visit);
+        for run in &self.runs {
+            visit(run.clone());
         }
-        let start = self.offsets[self.active.first / 32][self.active.first % 32];
-        let mut run = start..start;
-        self.active.for_each(|warp, lane| {
-            let offset = self.offsets[warp][lane];
-            if !(run.start..=run.end).contains(&offset) {
-                visit(std::mem::replace(&mut run, offset..offset));
+        for warp in lanes(if self.runs.is_empty() { self.active.warps } else { 0 }) {
+            for lane in lanes(self.active.threads.0[warp]) {
+                let offset = self.offsets[warp][lane];
+                visit(offset..offset + self.bytes);
             }
-            run.end = run.end.max(offset + self.bytes);
-        });
-        visit(run);
+        }
     }
 
     fn active_rows(&self) -> impl Iterator<Item = &Row> {
@@ -131,7 +122,7 @@ impl Pattern {
     fn digest(&self) -> u64 {
         let mut hasher = FxHasher::default();
         (self.bytes, self.active.threads).hash(&mut hasher);
-        self.active_rows().for_each(|row| row.hash(&mut hasher));
+        self.active_rows().for_each(|row| u32::hash_slice(row, &mut hasher));
         hasher.finish()
     }
 
@@ -149,29 +140,36 @@ impl Pattern {
             run.end = if joins { run.end.max(next.end) } else { run.end };
             joins
         });
-        let halves = lanes(self.active.warps).flat_map(|warp| [2 * warp, 2 * warp + 1]);
-        Self {
-            pieces: halves.filter_map(|number| self.piece(number)).collect(),
-            shortest_run: runs.iter().map(|run| run.end - run.start).min().unwrap_or(0),
-            runs,
-            ..self.clone()
-        }
+        let mut halves = Halves::default();
+        self.halves.apart.iter().for_each(|&number| self.sort_into(&mut halves, number));
+        let shortest_run = runs.iter().map(|run| run.end - run.start).min().unwrap_or(0);
+        Self { halves, shortest_run, runs, ..self.clone() }
     }
 
-    fn piece(&self, number: usize) -> Option<Piece> {
-        let mask = self.active.threads.0[number / 2] >> (16 * (number % 2)) & 0xFFFF;
-        let offsets = &self.offsets[number / 2][16 * (number % 2)..];
-        let first = lanes(mask).next()?;
+    #[inline(always)]
+    pub fn lanes_of_half(&self, number: u32) -> Mask {
+        self.active.threads.0[number as usize / 2 % 32] >> (16 * (number % 2)) & 0xFFFF
+    }
+
+    #[inline(always)]
+    pub fn offsets_of_half(&self, number: u32) -> &[u32; 16] {
+        &self.offsets.as_flattened().as_chunks().0[number as usize]
+    }
+
+    fn sort_into(&self, halves: &mut Halves, number: u32) {
+        let (mask, offsets) = (self.lanes_of_half(number), self.offsets_of_half(number));
+        let Some(first) = lanes(mask).next() else { return };
         let is_run = |start: &u32| {
             u64::from(*start) + 16 * u64::from(self.bytes) <= self.span.into()
                 && lanes(mask).all(|lane| offsets[lane] == start + lane as u32 * self.bytes)
         };
-        let (layout, offset) = match offsets[first].checked_sub(first as u32 * self.bytes).filter(is_run) {
-            Some(start) => (Layout::Run, start),
-            None if lanes(mask).all(|lane| offsets[lane] == offsets[first]) => (Layout::Same, offsets[first]),
-            None => (Layout::Apart, 0),
-        };
-        Some(Piece { number: number as u16, layout, offset })
+        if let Some(start) = offsets[first].checked_sub(first as u32 * self.bytes).filter(is_run) {
+            halves.in_runs.push((number, start));
+        } else if lanes(mask).all(|lane| offsets[lane] == offsets[first]) {
+            halves.at_one_place.push((number, offsets[first]));
+        } else {
+            halves.apart.push(number);
+        }
     }
 }
 
@@ -186,13 +184,25 @@ impl Patterns {
 
     /// Of the addresses whose halves these are, with the lowest of them. It lasts until the next
     /// is measured, unless it is kept or held.
-    pub fn measure(&mut self, rows: &[Row], [low, high]: [Stream; 2], active: &Active, bytes: u32) -> Option<(PatternId, u64)> {
+    pub fn measure(
+        &mut self,
+        rows: &[Row],
+        [low, high]: [Stream; 2],
+        active: &Active,
+        bytes: u32,
+    ) -> Option<(PatternId, u64)> {
         if self.held == self.passing.len() {
             self.passing.push(Pattern::default());
         }
         let pattern = &mut self.passing[self.held];
         (pattern.active, pattern.bytes) = (*active, bytes);
-        pattern.offsets.resize(pattern.offsets.len().max(active.warps.ilog2() as usize + 1), [0; 32]);
+        pattern.halves.apart.clear();
+        for warp in lanes(active.warps) {
+            pattern.halves.apart.extend([2 * warp as u32, 2 * warp as u32 + 1]);
+        }
+        pattern
+            .offsets
+            .resize(pattern.offsets.len().max(active.warps.ilog2() as usize + 1), [0; 32]);
         Some((PatternId(FIRST_PASSING + self.held as u32), measure(pattern, rows, low, high)?))
     }
 

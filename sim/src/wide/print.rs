@@ -1,7 +1,6 @@
 //! `printf`, whose lines come out in the interpreter's order.
 
 use super::compile::{Register, Step};
-use super::value::joined;
 use super::{Doubt, Flow, Worker};
 use crate::address::{self, FIRST_VARIABLE, Target};
 use crate::printf;
@@ -35,7 +34,7 @@ impl Worker<'_> {
         for (warp, lane) in threads {
             let (thread, mut line) = (32 * warp + lane, Vec::new());
             let [format, arguments] = [0, 2].map(|at| {
-                joined([at, at + 1].map(|half| self.registers.of_thread(step.sources[half], thread)))
+                self.registers.wide_of_thread([step.sources[at], step.sources[at + 1]], thread)
             });
             let read = &mut |address, bytes| self.read_for(thread, scope, address, bytes);
             let format = printf::read_text(format, read)?;
@@ -65,7 +64,11 @@ impl Worker<'_> {
         let rows = (byte / 4..(byte + bytes as usize).div_ceil(4)).rev();
         let whole = rows.map(|row| row as Register).try_fold(0, |high: u64, row| {
             let low = u64::from(self.registers.of_thread(row, thread));
-            if self.registers.is_unset(row, thread) { Err(Doubt::Unsure) } else { Ok(high << 32 | low) }
+            if self.registers.is_unset(row, thread) {
+                Err(Doubt::Unsure)
+            } else {
+                Ok(high << 32 | low)
+            }
         })?;
         Ok(whole >> (8 * (byte % 4)) & u64::MAX >> (64 - 8 * bytes))
     }

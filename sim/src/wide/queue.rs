@@ -56,7 +56,8 @@ impl Queue {
 
     /// If `is_ordered`, that is once every earlier batch has ended.
     pub fn wait_for_turn(&self, batch_start: u64, is_ordered: bool) -> Flow<MutexGuard<'_, State>> {
-        let must_wait = |state: &mut State| is_ordered && state.running.range(..batch_start).next().is_some();
+        let must_wait =
+            |state: &mut State| is_ordered && state.running.range(..batch_start).next().is_some();
         self.batch_ended.wait_while(self.lock(), must_wait).map_err(|_| Doubt::Unsure)
     }
 }

@@ -82,7 +82,8 @@ impl Races {
         for earlier in self.entries.iter_mut().rev().take(LOOK_BACK) {
             let distance = entry.origin.wrapping_sub(earlier.origin);
             if distance <= earlier.stretch + reach
-                && (earlier.pattern, earlier.array, earlier.kind) == (entry.pattern, entry.array, entry.kind)
+                && (earlier.pattern, earlier.array, earlier.kind)
+                    == (entry.pattern, entry.array, entry.kind)
                 && (earlier.meetings, earlier.is_strong) == (entry.meetings, entry.is_strong)
             {
                 earlier.stretch = earlier.stretch.max(distance + entry.stretch);
@@ -134,7 +135,8 @@ impl Races {
             });
             let overlapping;
             (overlapping, rest) = rest.split_at(count.count());
-            let is_harmless = first.kind != Kind::Write && overlapping.iter().all(|it| it.kind == first.kind);
+            let is_harmless =
+                first.kind != Kind::Write && overlapping.iter().all(|it| it.kind == first.kind);
             if !is_harmless && !proofs.has(overlapping, meetings) {
                 if !are_ordered(overlapping, meetings, patterns) {
                     return false;
@@ -170,7 +172,8 @@ impl Proofs {
             self.key.extend([
                 entry.origin.wrapping_sub(entries[at].origin) as u64,
                 (entry.stretch as u64) << 16 | facts,
-                u64::from(entry.pattern.map_or(u32::MAX, |id| id.0)) << 32 | u64::from(entry.meetings - earlier),
+                u64::from(entry.pattern.map_or(u32::MAX, |id| id.0)) << 32
+                    | u64::from(entry.meetings - earlier),
             ]);
         }
         self.key.extend(meetings.iter().map(|&warps| u64::from(warps)));
@@ -188,6 +191,9 @@ impl Proofs {
 /// Whether every two accesses to a byte, of which one is a write, are surely in order.
 fn are_ordered(entries: &[Entry], meetings: &[Mask], patterns: &Patterns) -> bool {
     let Some(mut spans) = spans(entries, meetings, patterns) else { return false };
+    if keep_apart(&spans) {
+        return true;
+    }
     spans.sort_by_key(|span| span.start);
     let mut comparisons = COMPARISONS_PER_SPAN * spans.len();
     // The reads and the writes that may still overlap a later span.
@@ -197,7 +203,8 @@ fn are_ordered(entries: &[Entry], meetings: &[Mask], patterns: &Patterns) -> boo
             others.retain(|other| other.end > span.start);
             let is_ordered = |other: &Span| {
                 // Volatile code within a warp counts on its lanes keeping step, as they do here.
-                let is_in_step = other.meetings != span.meetings || (other.is_strong && span.is_strong);
+                let is_in_step =
+                    other.meetings != span.meetings || (other.is_strong && span.is_strong);
                 other.thread == span.thread || (other.thread / 32 == span.thread / 32 && is_in_step)
             };
             comparisons = comparisons.saturating_sub(others.len());
@@ -208,6 +215,20 @@ fn are_ordered(entries: &[Entry], meetings: &[Mask], patterns: &Patterns) -> boo
         open[usize::from(span.is_write)].push(span);
     }
     true
+}
+
+/// Whether all that each thread touches comes after all that the earlier threads do.
+fn keep_apart(spans: &[Span]) -> bool {
+    let threads = spans.iter().map(|span| usize::from(span.thread) + 1).max().unwrap_or(0);
+    let mut extents = vec![(usize::MAX, 0); threads];
+    for span in spans {
+        let (start, end) = &mut extents[usize::from(span.thread)];
+        (*start, *end) = (span.start.min(*start), span.end.max(*end));
+    }
+    extents
+        .into_iter()
+        .try_fold(0, |last, (start, end)| (last <= start).then_some(end.max(last)))
+        .is_some()
 }
 
 fn spans(entries: &[Entry], meetings: &[Mask], patterns: &Patterns) -> Option<Vec<Span>> {

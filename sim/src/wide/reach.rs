@@ -47,13 +47,19 @@ impl Worker<'_> {
     #[inline(always)]
     pub fn is_local(&mut self, access: &Access, base: [Register; 2]) -> bool {
         access.scope.is_some() && {
-            let base = joined(base.map(|half| self.registers.of_thread(half, self.groups.active.first)));
+            let base = self.registers.wide_of_thread(base, self.groups.active.first);
             matches!(address::resolve(access.address(base)).0, Target::Local(_))
         }
     }
 
     #[inline(always)]
-    pub fn reach(&mut self, at: usize, access: &Access, base: [Register; 2], kind: Kind) -> Flow<Reach> {
+    pub fn reach(
+        &mut self,
+        at: usize,
+        access: &Access,
+        base: [Register; 2],
+        kind: Kind,
+    ) -> Flow<Reach> {
         let (pattern, lowest) = match self.known_pattern(at, access, base) {
             Some(found) => found,
             None => self.new_pattern(at, access, base)?,
@@ -63,7 +69,15 @@ impl Worker<'_> {
 
     /// `address` is the pattern's lowest.
     #[inline(always)]
-    pub fn reach_with(&mut self, at: usize, access: &Access, id: PatternId, address: u64, alignment: u32, kind: Kind) -> Flow<Reach> {
+    pub fn reach_with(
+        &mut self,
+        at: usize,
+        access: &Access,
+        id: PatternId,
+        address: u64,
+        alignment: u32,
+        kind: Kind,
+    ) -> Flow<Reach> {
         if address.wrapping_sub(self.sites[at].window.start) >= self.sites[at].window.length {
             self.sites[at].window = self.window(address, kind)?;
         }
@@ -75,11 +89,26 @@ impl Worker<'_> {
             return Err(Doubt::Unsure);
         }
         if keeps_touches && let Array::Global(region) = array {
-            self.touches.note(region as usize, kind, id, origin, &self.patterns)?;
+            self.touches.note(
+                region as usize,
+                kind,
+                id,
+                origin,
+                pattern.shortest_run as usize,
+                &self.patterns,
+            )?;
         }
         if is_watched {
             let is_strong = access.is_strong;
-            let entry = Entry { array, origin, stretch: 0, kind, is_strong, pattern: Some(id), meetings: 0 };
+            let entry = Entry {
+                array,
+                origin,
+                stretch: 0,
+                kind,
+                is_strong,
+                pattern: Some(id),
+                meetings: 0,
+            };
             self.races.note(entry, &mut self.patterns)?;
         }
         if access.is_strong && kind != Kind::Atomic {
@@ -95,13 +124,23 @@ impl Worker<'_> {
 
     /// The pattern and the lowest base of addresses whose shape has come up before.
     #[inline(always)]
-    fn known_pattern(&mut self, at: usize, access: &Access, base: [Register; 2]) -> Option<(PatternId, u64)> {
-        let ([low, high], site) = (base.map(|half| self.registers.get(half)), &mut self.sites[at]);
+    fn known_pattern(
+        &mut self,
+        at: usize,
+        access: &Access,
+        base: [Register; 2],
+    ) -> Option<(PatternId, u64)> {
+        let ([low, high], site) =
+            ([self.registers.get(base[0]), self.registers.get(base[1])], &mut self.sites[at]);
         (high.shape == 0).then_some(())?;
         let key = Some((low.shape, self.groups.stamp));
         if site.key != key {
             (low.shape & VARYING == 0).then_some(())?;
-            let found = self.patterns.by_shape.get(&(low.shape, access.bytes, self.groups.active.threads))?;
+            let found = self.patterns.by_shape.get(&(
+                low.shape,
+                access.bytes,
+                self.groups.active.threads,
+            ))?;
             (site.key, (site.pattern, site.least)) = (key, *found);
         }
         let lowest = low.bits.wrapping_add_signed(site.least);
@@ -110,18 +149,27 @@ impl Worker<'_> {
     }
 
     #[inline(never)]
-    fn new_pattern(&mut self, at: usize, access: &Access, base: [Register; 2]) -> Flow<(PatternId, u64)> {
+    fn new_pattern(
+        &mut self,
+        at: usize,
+        access: &Access,
+        base: [Register; 2],
+    ) -> Flow<(PatternId, u64)> {
         base.iter().try_for_each(|&half| self.require_set(half))?;
         let active = &self.groups.active;
         let halves = base.map(|half| self.registers.source(half, active.warps));
-        let (passing, lowest) =
-            self.patterns.measure(self.registers.rows(), halves, active, access.bytes).ok_or(Doubt::Unsure)?;
+        let (passing, lowest) = self
+            .patterns
+            .measure(self.registers.rows(), halves, active, access.bytes)
+            .ok_or(Doubt::Unsure)?;
         let Some(kept) = self.keep_pattern(at) else { return Ok((passing, lowest)) };
         if let [low, Value { shape: 0, .. }] = base.map(|half| self.registers.get(half))
             && low.shape & VARYING == 0
         {
             let least = (lowest as u32).wrapping_sub(low.bits).cast_signed();
-            self.patterns.by_shape.insert((low.shape, access.bytes, self.groups.active.threads), (kept, least));
+            self.patterns
+                .by_shape
+                .insert((low.shape, access.bytes, self.groups.active.threads), (kept, least));
         }
         Ok((kept, lowest))
     }
@@ -138,7 +186,9 @@ impl Worker<'_> {
     fn window(&self, address: u64, kind: Kind) -> Flow<Window> {
         let (job, (target, bits)) = (self.job, self.job.global.resolve(address));
         let (array, length, is_watched, keeps_touches) = match target {
-            Target::Global(index @ (0 | FIRST_VARIABLE..)) if let Some(region) = job.global.regions.get(index) => {
+            Target::Global(index @ (0 | FIRST_VARIABLE..))
+                if let Some(region) = job.global.regions.get(index) =>
+            {
                 if kind != Kind::Read && region.kind == Region::Constant {
                     return Err(Doubt::Unsure);
                 }
@@ -157,6 +207,12 @@ impl Worker<'_> {
         };
         let offset = u64::try_from(address::offset(address, bits)).map_err(|_| Doubt::Unsure)?;
         let is_watched = is_watched && !(job.block.is_single && job.atomics_commute);
-        Ok(Window { start: address - offset, length: length as u64, array, is_watched, keeps_touches })
+        Ok(Window {
+            start: address - offset,
+            length: length as u64,
+            array,
+            is_watched,
+            keeps_touches,
+        })
     }
 }

@@ -2,7 +2,7 @@
 
 use super::compile::Register;
 use super::threads::{Active, Threads};
-use super::value::{Shapes, TAINTED, Value};
+use super::value::{Shapes, TAINTED, Value, joined};
 use crate::alu::Stream;
 use crate::lanes::{ALL, Mask, Row, blend, each, has, lanes, mask_where, truths};
 
@@ -25,11 +25,6 @@ fn add_to_each(rows: &mut [Row], differences: &[Row], bits: u32, warps: Mask) {
         let differences = &differences[warp];
         rows[warp] = each(|lane| differences[lane].wrapping_add(bits));
     }
-}
-
-#[multiversion::multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
-fn fill(row: &mut Row, bits: u32) {
-    *row = [bits; 32];
 }
 
 #[multiversion::multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
@@ -93,7 +88,7 @@ impl Registers {
         }
         let rows = &mut aligned(&mut self.words)[first as usize..];
         if value.shape == 0 || value == Value::UNSET {
-            fill(&mut rows[0], value.bits);
+            rows[0] = [value.bits; 32];
             return Stream { first, step: 0 };
         }
         add_to_each(rows, self.shapes.differences(value.shape), value.bits, warps);
@@ -147,13 +142,25 @@ impl Registers {
         }
     }
 
+    #[inline(always)]
+    pub fn wide_of_thread(&mut self, [low, high]: [Register; 2], thread: usize) -> u64 {
+        joined([self.of_thread(low, thread), self.of_thread(high, thread)])
+    }
+
     /// Those of the active threads for which a predicate holds.
     #[inline(always)]
     pub fn truths(&mut self, register: Register, active: &Active) -> Threads {
         let value = self.get(register);
-        if !value.is_tainted() && !value.has_rows() && let Some([0, 1]) = self.shapes.range(value, false) {
+        if !value.is_tainted()
+            && !value.has_rows()
+            && let Some([0, 1]) = self.shapes.range(value, false)
+        {
             let differing = self.shapes.get(value.shape).differing;
-            return if value.bits == 0 { active.threads & differing } else { active.threads - differing };
+            return if value.bits == 0 {
+                active.threads & differing
+            } else {
+                active.threads - differing
+            };
         }
         let from = self.source(register, active.warps);
         nonzero(self.rows(), from, active)
@@ -210,7 +217,9 @@ impl Registers {
         if is_spent {
             self.homes.swap(to as usize, from as usize);
         } else {
-            let [to, from] = [to, from].map(|it| Stream { first: self.homes[it as usize], step: 1 });
+            let home =
+                |register: Register| Stream { first: self.homes[register as usize], step: 1 };
+            let (to, from) = (home(to), home(from));
             copy_lanes(self.rows(), to, from, active);
         }
         if value.is_tainted() {

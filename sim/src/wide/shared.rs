@@ -14,7 +14,12 @@ pub struct Shared {
 
 impl Shared {
     pub fn new(bytes: usize, starts_unset: bool) -> Self {
-        Self { bytes: vec![0; bytes], unset: vec![0; bytes.div_ceil(64)], starts_unset, may_have_unset: false }
+        Self {
+            bytes: vec![0; bytes],
+            unset: vec![0; bytes.div_ceil(64)],
+            starts_unset,
+            may_have_unset: false,
+        }
     }
 
     /// For a new block.

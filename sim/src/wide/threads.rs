@@ -1,11 +1,12 @@
 //! Sets of a block's threads.
 
+use std::hash::{Hash, Hasher};
 use std::ops::{BitAnd, BitOr, Sub};
 
-use crate::lanes::{ALL, Mask, each, first, lanes, truths};
+use crate::lanes::{ALL, Mask, each, first, lanes, mask_where};
 
 /// For each warp, its lanes.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, Default, Eq)]
 pub struct Threads(pub [Mask; 32]);
 
 impl Threads {
@@ -22,6 +23,24 @@ impl Threads {
 
     pub fn count(&self) -> u32 {
         self.0.iter().map(|mask| mask.count_ones()).sum()
+    }
+}
+
+impl PartialEq for Threads {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        Self(each(|warp| self.0[warp] ^ other.0[warp])).is_empty()
+    }
+}
+
+/// In a form that becomes vector code.
+impl Hash for Threads {
+    #[inline(always)]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        let mixed = each(|warp| {
+            (self.0[warp] ^ self.0[warp] >> 15).wrapping_mul(0x9E37_79B1 + 2 * warp as u32)
+        });
+        hasher.write_u32(mixed.iter().fold(0, |sum, &it| it.wrapping_add(sum)));
     }
 }
 
@@ -65,7 +84,7 @@ pub struct Active {
 impl Active {
     #[inline(always)]
     pub fn new(threads: Threads) -> Self {
-        let warps = truths(&threads.0);
+        let warps = mask_where(|warp| threads.0[warp] != 0);
         let mask = threads.0[first(warps)];
         Self {
             threads,

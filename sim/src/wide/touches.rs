@@ -3,14 +3,14 @@
 
 use std::ops::Range;
 
-use super::pattern::{PatternId, Patterns};
+use super::pattern::{Pattern, PatternId, Patterns};
 use super::{Doubt, Flow};
 use crate::{Access as Kind, ByteSet};
 
 const SLIDES: usize = 8;
 const MAX_LISTED: usize = 1 << 12;
 /// Up to this span, it is quicker to ask whether all of it is known than to add each thread's bytes.
-const SHORT_SPAN: u32 = 1 << 14;
+const SHORT_SPAN: usize = 1 << 14;
 
 /// By [`Kind`]. An atomic is neither a read nor a write here.
 pub type Sets = [ByteSet; 3];
@@ -24,13 +24,62 @@ struct Slide {
     stretch: usize,
 }
 
+/// Some of the bytes that a slide covers.
+enum Part {
+    Run(Range<usize>),
+    /// Of the 64 from this multiple of 64 on.
+    Word(usize, u64),
+}
+
+impl Part {
+    #[inline(always)]
+    fn add_to(&self, set: &mut ByteSet) {
+        match *self {
+            Self::Run(ref run) => set.insert(run.clone()),
+            Self::Word(at, bits) => set.insert_word(at, bits),
+        }
+    }
+
+    #[inline(always)]
+    fn meets(&self, set: &ByteSet) -> bool {
+        match *self {
+            Self::Run(ref run) => set.has_any(run.clone()),
+            Self::Word(at, bits) => set.word(at) & bits != 0,
+        }
+    }
+}
+
+impl Slide {
+    #[inline(always)]
+    fn for_each_part(self, pattern: &Pattern, mut visit: impl FnMut(Part)) {
+        let (mut word, mut bits) = (0, 0);
+        pattern.for_each_run(
+            #[inline(always)]
+            |run| {
+                let start = self.origin + run.start as usize;
+                let length = run.len() + self.stretch;
+                if start % 64 + length > 64 {
+                    return visit(Part::Run(start..start + length));
+                }
+                if start / 64 != word && bits != 0 {
+                    visit(Part::Word(word, std::mem::take(&mut bits)));
+                }
+                (word, bits) = (start / 64, bits | u64::MAX >> (64 - length) << (start % 64));
+            },
+        );
+        if bits != 0 {
+            visit(Part::Word(word, bits));
+        }
+    }
+}
+
 #[derive(Default)]
 struct Region {
     /// Several blocks may write to it.
     is_contested: bool,
     /// If it is contested, these lack the block in hand, which has `listed` and `own`.
     done: Sets,
-    listed: Vec<(Kind, Range<usize>)>,
+    listed: Vec<(Kind, Part)>,
     own: Option<Box<Sets>>,
     slides: Vec<Slide>,
     oldest_slide: usize,
@@ -44,13 +93,22 @@ pub struct Touches {
 
 impl Touches {
     pub fn new(are_contested: impl Iterator<Item = bool>) -> Self {
-        let regions = are_contested.map(|is_contested| Region { is_contested, ..Region::default() });
+        let regions =
+            are_contested.map(|is_contested| Region { is_contested, ..Region::default() });
         Self { regions: regions.collect(), open: Vec::new() }
     }
 
+    /// `gap` is the pattern's shortest run.
     #[inline(always)]
-    pub fn note(&mut self, number: usize, kind: Kind, id: PatternId, origin: usize, patterns: &Patterns) -> Flow {
-        let gap = patterns.get(id).shortest_run as usize;
+    pub fn note(
+        &mut self,
+        number: usize,
+        kind: Kind,
+        id: PatternId,
+        origin: usize,
+        gap: usize,
+        patterns: &Patterns,
+    ) -> Flow {
         for slide in &mut self.regions[number].slides {
             let distance = origin.wrapping_sub(slide.origin);
             if distance <= slide.stretch + gap && slide.pattern == id && slide.kind == kind {
@@ -67,7 +125,7 @@ impl Touches {
             self.open.push(number);
         }
         if !slide.pattern.is_kept() {
-            return region.add(slide, patterns);
+            return add(region, slide, patterns);
         }
         if region.slides.len() < SLIDES {
             region.slides.push(slide);
@@ -75,7 +133,7 @@ impl Touches {
         }
         region.oldest_slide = (region.oldest_slide + 1) % SLIDES;
         let ended = std::mem::replace(&mut region.slides[region.oldest_slide], slide);
-        region.add(ended, patterns)
+        add(region, ended, patterns)
     }
 
     /// Holds the block in hand, so far, against the earlier ones.
@@ -87,7 +145,7 @@ impl Touches {
         self.check(patterns)?;
         for number in self.open.drain(..) {
             let Region { done, listed, own, .. } = &mut self.regions[number];
-            listed.drain(..).for_each(|(kind, run)| done[kind as usize].insert(run));
+            add_listed(listed, done);
             if let Some(own) = own.take() {
                 done.iter_mut().zip(&*own).for_each(|(done, own)| done.add(own));
             }
@@ -100,7 +158,8 @@ impl Touches {
         for (mut region, all) in self.regions.into_iter().zip(all) {
             region.end_slides(patterns)?;
             let ([reads, writes, _], [other_reads, other_writes, _]) = (&region.done, &*all);
-            if writes.meets(other_writes) || writes.meets(other_reads) || reads.meets(other_writes) {
+            if writes.meets(other_writes) || writes.meets(other_reads) || reads.meets(other_writes)
+            {
                 return Err(Doubt::BlocksMeet);
             }
             all.iter_mut().zip(&region.done).for_each(|(all, own)| all.add(own));
@@ -117,31 +176,46 @@ impl Touches {
 impl Region {
     fn end_slides(&mut self, patterns: &Patterns) -> Flow {
         while let Some(slide) = self.slides.pop() {
-            self.add(slide, patterns)?;
+            add(self, slide, patterns)?;
         }
         Ok(())
     }
+}
 
-    fn add(&mut self, Slide { kind, pattern, origin, stretch }: Slide, patterns: &Patterns) -> Flow {
-        let pattern = patterns.get(pattern);
-        let placed = |run: Range<u32>| origin + run.start as usize..origin + run.end as usize + stretch;
-        if !self.is_contested || kind == Kind::Atomic {
-            let done = &mut self.done[kind as usize];
-            if pattern.span > SHORT_SPAN || !done.has_all(placed(0..pattern.span)) {
-                pattern.for_each_run(|run| done.insert(placed(run)));
-            }
-            return Ok(());
-        }
-        let ([reads, writes, _], mut meets) = (&self.done, false);
-        pattern.for_each_run(|run| {
-            let run = placed(run);
-            meets |= writes.has_any(run.clone()) || (kind == Kind::Write && reads.has_any(run.clone()));
-            self.listed.push((kind, run));
-        });
-        if self.listed.len() > MAX_LISTED {
-            let own = self.own.get_or_insert_default();
-            self.listed.drain(..).for_each(|(kind, run)| own[kind as usize].insert(run));
-        }
-        if meets { Err(Doubt::BlocksMeet) } else { Ok(()) }
+#[multiversion::multiversion(targets("x86_64+avx2+bmi2+popcnt"))]
+fn add_listed(listed: &mut Vec<(Kind, Part)>, sets: &mut Sets) {
+    for (kind, part) in &*listed {
+        part.add_to(&mut sets[*kind as usize]);
     }
+    listed.clear();
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2+bmi2+popcnt"))]
+fn add(region: &mut Region, slide: Slide, patterns: &Patterns) -> Flow {
+    let (Slide { kind, origin, stretch, .. }, pattern) = (slide, patterns.get(slide.pattern));
+    if !region.is_contested || kind == Kind::Atomic {
+        let (done, span) = (&mut region.done[kind as usize], pattern.span as usize);
+        let is_worth_asking = span <= SHORT_SPAN && !slide.pattern.is_kept();
+        if !(is_worth_asking && done.has_all(origin..origin + span + stretch)) {
+            slide.for_each_part(
+                pattern,
+                #[inline(always)]
+                |part| part.add_to(done),
+            );
+        }
+        return Ok(());
+    }
+    let ([reads, writes, _], mut meets) = (&region.done, false);
+    slide.for_each_part(
+        pattern,
+        #[inline(always)]
+        |part| {
+            meets |= part.meets(writes) || (kind == Kind::Write && part.meets(reads));
+            region.listed.push((kind, part));
+        },
+    );
+    if region.listed.len() > MAX_LISTED {
+        add_listed(&mut region.listed, region.own.get_or_insert_default());
+    }
+    if meets { Err(Doubt::BlocksMeet) } else { Ok(()) }
 }

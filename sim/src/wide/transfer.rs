@@ -47,7 +47,8 @@ impl Worker<'_> {
         let pattern = self.patterns.get(reach.pattern);
         if pattern.span == pattern.bytes {
             for (&result, offset) in results.iter().zip((0..).step_by(4)) {
-                self.registers.set(result, Value::uniform(memory.get(offset, pattern.bytes.min(4)) as u32));
+                self.registers
+                    .set(result, Value::uniform(memory.get(offset, pattern.bytes.min(4)) as u32));
             }
         } else {
             let mut words = [Stream::default(); MAX_ACCESS_WORDS];
@@ -66,12 +67,15 @@ impl Worker<'_> {
     fn may_have_read_unset(&mut self, reach: Reach, results: &[Register]) -> bool {
         let pattern = self.patterns.get(reach.pattern);
         let region = match reach.array {
-            Array::Shared(index) => return !self.shared[index as usize].is_set(pattern, reach.origin),
+            Array::Shared(index) => {
+                return !self.shared[index as usize].is_set(pattern, reach.origin);
+            }
             Array::Global(region) => &self.job.global.regions[region as usize],
         };
         let Some(poison) = region.poison else { return false };
         let (bits, warps) = (8 * pattern.bytes.min(4), pattern.active.warps);
-        let repeats_after = (bits..64).step_by(bits as usize).find(|&by| poison.rotate_right(by) == poison);
+        let repeats_after =
+            (bits..64).step_by(bits as usize).find(|&by| poison.rotate_right(by) == poison);
         (0..repeats_after.unwrap_or(64)).step_by(bits as usize).any(|shift| {
             let part = (poison >> shift) as u32 & u32::MAX >> (32 - bits);
             results.iter().any(|&result| match self.registers.get(result) {

@@ -105,7 +105,7 @@ impl Shapes {
     pub fn range(&self, value: Value, is_signed: bool) -> Option<[i64; 2]> {
         let (shape, floor) = (self.get(value.shape), if is_signed { i32::MIN.into() } else { 0 });
         let own = if is_signed { value.bits.cast_signed().into() } else { i64::from(value.bits) };
-        let [least, most] = [shape.least, shape.most].map(|it| own + i64::from(it));
+        let (least, most) = (own + i64::from(shape.least), own + i64::from(shape.most));
         (least >= floor && most < floor + (1 << 32)).then_some([least, most])
     }
 }

@@ -38,7 +38,10 @@ pub enum What<'a> {
     Enter(&'a Function, usize, Option<&'a Call>),
     Leave(&'a Function, usize, &'a Call),
     Jump(u32),
-    Loop { start: u32, has_barrier: bool },
+    Loop {
+        start: u32,
+        has_barrier: bool,
+    },
     Switch(Slot, Vec<u32>),
     Exit,
     GiveUp,
@@ -106,7 +109,8 @@ impl<'a> Flat<'a> {
                     if calls.contains(&index) || calls.len() == MAX_DEPTH {
                         What::GiveUp
                     } else {
-                        let (callee, base) = (program.function(index), base + function.rows as usize);
+                        let (callee, base) =
+                            (program.function(index), base + function.rows as usize);
                         self.push(What::Enter(callee, base, Some(call)), None, frame);
                         calls.push(index);
                         self.inline(program, calls, Frame { base, ..frame })?;

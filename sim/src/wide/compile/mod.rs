@@ -50,13 +50,20 @@ pub struct Step<'a> {
 
 /// A target is a step's number. While the steps are being made, it is a label's.
 pub enum Op<'a> {
-    Copy { is_last_use: bool },
+    Copy {
+        is_last_use: bool,
+    },
     /// These two have four sources.
     Add(&'a Kernel),
     Compute(&'a Kernel),
     /// These two have a low and a high half for each of four.
     AddLong(&'a Kernel),
     ComputeLong(&'a Kernel),
+    /// A `mad.wide`, whose sources are as theirs. Most addresses come of one.
+    Index {
+        kernel: &'a Kernel,
+        is_signed: bool,
+    },
     /// The first two sources of these three are the address.
     Load(Access),
     Store(Access),
@@ -66,18 +73,31 @@ pub enum Op<'a> {
     Matrix(&'a Matrix, Option<Access>),
     ActiveMask,
     /// Its sources are the halves of the format's address, and of the arguments'.
-    Print { scope: usize },
+    Print {
+        scope: usize,
+    },
     /// Until the `Widen` at `end`, only the threads whose predicate is as wanted take part.
-    Narrow { wanted: bool, end: u32 },
+    Narrow {
+        wanted: bool,
+        end: u32,
+    },
     Widen,
     Label(u32),
     Jump(u32),
-    JumpIf { wanted: bool, target: u32 },
-    Loop { start: u32, has_barrier: bool },
+    JumpIf {
+        wanted: bool,
+        target: u32,
+    },
+    Loop {
+        start: u32,
+        has_barrier: bool,
+    },
     Switch(Vec<u32>),
     Barrier(Option<Vote>),
     Exit,
-    ExitIf { wanted: bool },
+    ExitIf {
+        wanted: bool,
+    },
     /// Only the interpreter can do this.
     GiveUp,
 }
@@ -121,6 +141,7 @@ impl<'a> Routine<'a> {
 }
 
 /// The byte of the stack that a sound access to local memory starts at.
+#[inline(always)]
 pub fn local_byte(
     program: &Program,
     scope: &[Range<Register>],
@@ -137,8 +158,9 @@ pub fn local_byte(
         // The optimiser keeps a local array in registers, so where `-G` puts it doesn't count.
         skew = start & 12;
     }
-    let is_reachable =
-        |rows: &Range<Register>| 4 * rows.start as usize <= byte && byte + bytes <= 4 * rows.end as usize;
-    let is_aligned = byte.is_multiple_of(bytes) || (byte - skew).is_multiple_of(bytes);
+    let is_reachable = |rows: &Range<Register>| {
+        4 * rows.start as usize <= byte && byte + bytes <= 4 * rows.end as usize
+    };
+    let is_aligned = byte & (bytes - 1) == 0 || (byte - skew) & (bytes - 1) == 0;
     (is_aligned && scope.iter().any(is_reachable)).then_some(byte)
 }

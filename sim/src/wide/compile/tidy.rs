@@ -68,7 +68,8 @@ pub fn tidy(mut draft: Draft) -> Option<Routine> {
 fn find_needed(draft: &Draft, at_labels: &mut FxHashMap<u32, FixedBitSet>) -> Option<Vec<bool>> {
     let mut rows = FixedBitSet::with_capacity(draft.rows);
     let mut temporaries = FixedBitSet::with_capacity(draft.temporaries as usize);
-    let (mut is_needed, mut is_narrowed, mut is_settled) = (vec![true; draft.steps.len()], false, true);
+    let (mut is_needed, mut is_narrowed, mut is_settled) =
+        (vec![true; draft.steps.len()], false, true);
     let mut loops = Vec::new();
     for (at, (Step { op, results, sources }, _)) in draft.steps.iter().enumerate().rev() {
         let mut add = |label: &u32| {
@@ -87,7 +88,10 @@ fn find_needed(draft: &Draft, at_labels: &mut FxHashMap<u32, FixedBitSet>) -> Op
                     _ => &[],
                 };
                 rows.clear();
-                targets.iter().filter_map(|it| at_labels.get(it)).for_each(|it| rows.union_with(it));
+                targets
+                    .iter()
+                    .filter_map(|it| at_labels.get(it))
+                    .for_each(|it| rows.union_with(it));
             }
             Op::Label(label) => {
                 let before = at_labels.insert(*label, rows.clone());
@@ -103,7 +107,12 @@ fn find_needed(draft: &Draft, at_labels: &mut FxHashMap<u32, FixedBitSet>) -> Op
                 is_needed[at] = rows.contains(results[0] as usize);
                 rows.set(results[0] as usize, is_narrowed && is_needed[at]);
             }
-            Op::Add(_) | Op::AddLong(_) | Op::Compute(_) | Op::ComputeLong(_) | Op::ActiveMask => {
+            Op::Add(_)
+            | Op::AddLong(_)
+            | Op::Compute(_)
+            | Op::ComputeLong(_)
+            | Op::Index { .. }
+            | Op::ActiveMask => {
                 is_needed[at] =
                     results.iter().any(|result| temporaries[(result - FIRST_TEMPORARY) as usize]);
             }
@@ -131,7 +140,8 @@ fn allocate(draft: &mut Draft) -> usize {
     let mut given = vec![0; last_uses.len()];
     let (mut count, mut free) = (draft.rows + draft.fixed.len(), Vec::new());
     for (at, (Step { op, results, sources }, _)) in draft.steps.iter_mut().enumerate() {
-        let is_unused = |result: &Register| index(*result).is_some_and(|it| last_uses[it].is_none());
+        let is_unused =
+            |result: &Register| index(*result).is_some_and(|it| last_uses[it].is_none());
         if matches!(op, Op::Atomic(..)) && results.iter().all(is_unused) {
             results.clear();
         }

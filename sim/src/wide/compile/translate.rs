@@ -2,14 +2,17 @@
 //! copies, folds constants, computes an index once, and keeps local variables in registers.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::flatten::{Flat, Frame, Item, What};
 use super::{Access, Fixed, Op, Register, Step, local_byte};
-use crate::alu::{Algebra, Form, Kernel, Operation};
-use crate::program::{self, Address, Call, Callee, Function, Matrix, Rows, Slot, Special, Transfer};
+use crate::alu::{self, Algebra, Form, Kernel, Opcode, Operation};
+use crate::program::{
+    self, Address, Call, Callee, Function, Matrix, Rows, Slot, Special, Transfer,
+};
 use crate::ptx::Space;
 use crate::race::Scope;
 use crate::{Checks, Launch, Program, address};
@@ -30,6 +33,25 @@ pub struct Draft<'a> {
 /// A register, and how often it had been written.
 type Held = (Register, u32);
 
+/// The low and the high half of each source of a kernel.
+type Operands = [[Register; 2]; 4];
+
+/// A 64-bit value that is a 32-bit one, widened and multiplied by a constant.
+#[derive(Clone, Copy)]
+struct Scaled {
+    index: Held,
+    is_signed: bool,
+    scale: u32,
+}
+
+/// Unsigned, then signed.
+static INDEXINGS: LazyLock<[Kernel; 2]> = LazyLock::new(|| {
+    ["mad.wide.u32", "mad.wide.s32"].map(|name| {
+        let algebra = Algebra::of(&Opcode::new(name));
+        alu::kernel(&mut Opcode::new(name), &[]).expect("it is an instruction").with(algebra)
+    })
+});
+
 struct Translator<'a, 'l> {
     program: &'a Program,
     launch: &'l Launch<'l>,
@@ -45,6 +67,8 @@ struct Translator<'a, 'l> {
     computed: FxHashMap<(Algebra, [Form; 5], Vec<Held>), Vec<Register>>,
     /// By temporary: the predicate that it is the opposite of.
     opposites: FxHashMap<Register, Held>,
+    /// By a temporary's halves.
+    scaled: FxHashMap<[Register; 2], Scaled>,
     next_label: u32,
 }
 
@@ -62,12 +86,19 @@ pub fn translate<'a>(
         launch,
         constants,
         checks,
-        draft: Draft { steps: Vec::new(), rows, fixed: IndexSet::default(), temporaries: 0, scopes },
+        draft: Draft {
+            steps: Vec::new(),
+            rows,
+            fixed: IndexSet::default(),
+            temporaries: 0,
+            scopes,
+        },
         frame: items[0].frame,
         writes: vec![0; rows],
         twins: FxHashMap::default(),
         computed: FxHashMap::default(),
         opposites: FxHashMap::default(),
+        scaled: FxHashMap::default(),
         next_label: items.len() as u32,
     };
     for (item, number) in items.into_iter().zip(0..) {
@@ -91,7 +122,7 @@ impl<'a> Translator<'a, '_> {
 
     fn label(&mut self, label: u32) {
         self.emit(Op::Label(label), 0, Vec::new());
-        (self.twins, self.computed, self.opposites) = Default::default();
+        (self.twins, self.computed, self.opposites, self.scaled) = Default::default();
     }
 
     fn fixed(&mut self, fixed: Fixed) -> Register {
@@ -158,7 +189,12 @@ impl<'a> Translator<'a, '_> {
     }
 
     /// Writes what `make` gives to these rows. Both are done only where the guard holds.
-    fn guarded(&mut self, guard: Guard, rows: &[usize], make: impl FnOnce(&mut Self) -> Vec<Register>) {
+    fn guarded(
+        &mut self,
+        guard: Guard,
+        rows: &[usize],
+        make: impl FnOnce(&mut Self) -> Vec<Register>,
+    ) {
         if let Some((predicate, wanted)) = guard {
             self.emit(Op::Narrow { wanted, end: 0 }, 0, vec![predicate]);
         }
@@ -219,7 +255,8 @@ impl<'a> Translator<'a, '_> {
     }
 
     fn enter(&mut self, function: &Function, base: usize, call: Option<&Call>) {
-        let start = if self.checks == Checks::Cuda { self.fixed(Fixed::Unset) } else { self.zero() };
+        let start =
+            if self.checks == Checks::Cuda { self.fixed(Fixed::Unset) } else { self.zero() };
         (base..base + function.lasting_rows as usize).for_each(|row| self.write(row, start));
         for (&from, &to) in call.iter().flat_map(|call| &call.arguments).zip(&function.parameters) {
             self.pass((to, base), (from, self.frame.base));
@@ -259,7 +296,8 @@ impl<'a> Translator<'a, '_> {
                 self.assign(guard, to, halves);
             }
             &Plain::LocalAddress { to, variable, offset } => {
-                let halves = self.literal(address::of_local(variable, 4 * self.frame.base, offset), 2);
+                let halves =
+                    self.literal(address::of_local(variable, 4 * self.frame.base, offset), 2);
                 self.assign(guard, to, halves);
             }
             Plain::Load(transfer) => self.transfer(transfer, false, guard),
@@ -269,7 +307,8 @@ impl<'a> Translator<'a, '_> {
                 let (access, base) =
                     self.access(&atomic.address, combine.ty.bytes() as u32, Some(atomic.scope));
                 let sources = [base, self.halves(operand)].concat();
-                let result = atomic.result.iter().flat_map(|to| (0..operand.count).map(|row| to.plus(row)));
+                let result =
+                    atomic.result.iter().flat_map(|to| (0..operand.count).map(|row| to.plus(row)));
                 let rows = self.rows(result);
                 self.guarded(guard, &rows, |this| {
                     this.emit(Op::Atomic(access, combine), rows.len(), sources)
@@ -288,8 +327,10 @@ impl<'a> Translator<'a, '_> {
             Plain::Barrier(barrier) if barrier.waits && barrier.threads.is_none() => {
                 let id = self.read(barrier.id);
                 self.bits(&[id])?;
-                let (vote, predicate) = barrier.vote.map(|(vote, on, _)| (vote, self.read(on))).unzip();
-                let results = self.emit(Op::Barrier(vote), vote.iter().len(), Vec::from_iter(predicate));
+                let (vote, predicate) =
+                    barrier.vote.map(|(vote, on, _)| (vote, self.read(on))).unzip();
+                let results =
+                    self.emit(Op::Barrier(vote), vote.iter().len(), Vec::from_iter(predicate));
                 self.next_label += 1;
                 self.label(self.next_label);
                 barrier.vote.inspect(|&(.., to)| self.assign(None, to, results));
@@ -320,18 +361,24 @@ impl<'a> Translator<'a, '_> {
 
     fn compute(&mut self, kernel: &'a Kernel, slots: &[Slot; 5]) -> Vec<Register> {
         let rows = kernel.forms.map(Form::rows);
-        let operands = [1, 2, 3, 4].map(|at| self.halves(Rows { first: slots[at], count: rows[at] }));
+        let operands =
+            [1, 2, 3, 4].map(|at| self.halves(Rows { first: slots[at], count: rows[at] }));
         if let [Some(a), Some(b), Some(c), Some(d)] = operands.map(|halves| self.bits(&halves)) {
             return self.literal(kernel.function.of_lane(a, b, c, d), rows[0]);
         }
-        let (op, sources) = match (kernel.algebra == Algebra::Add, rows.contains(&2)) {
-            (true, false) => (Op::Add(kernel), operands.map(|[low, _]| low).to_vec()),
-            (false, false) => (Op::Compute(kernel), operands.map(|[low, _]| low).to_vec()),
-            (true, true) => (Op::AddLong(kernel), operands.concat()),
-            (false, true) => (Op::ComputeLong(kernel), operands.concat()),
+        let (kernel, operands) = self.as_index(kernel, operands).unwrap_or((kernel, operands));
+        let (op, sources) = match (kernel.algebra, rows.contains(&2)) {
+            (Algebra::Add, false) => (Op::Add(kernel), operands.map(|[low, _]| low).to_vec()),
+            (_, false) => (Op::Compute(kernel), operands.map(|[low, _]| low).to_vec()),
+            (Algebra::Add, true) => (Op::AddLong(kernel), operands.concat()),
+            (Algebra::Product { is_signed }, true) if kernel.forms == INDEXINGS[0].forms => {
+                (Op::Index { kernel, is_signed }, operands.concat())
+            }
+            (_, true) => (Op::ComputeLong(kernel), operands.concat()),
         };
         let held = Vec::from_iter(sources.iter().map(|&source| self.held(source)));
-        let key = kernel.algebra.is_definite().then(|| (kernel.algebra, kernel.forms, held.clone()));
+        let key =
+            kernel.algebra.is_definite().then(|| (kernel.algebra, kernel.forms, held.clone()));
         if let Some(results) = key.as_ref().and_then(|key| self.computed.get(key)) {
             return results.clone();
         }
@@ -340,10 +387,56 @@ impl<'a> Translator<'a, '_> {
         if kernel.algebra == Algebra::Not {
             self.opposites.insert(results[0], held[0]);
         }
+        if let [low, high] = results[..] {
+            let scaled = self.as_scaled(kernel, operands);
+            self.scaled.extend(scaled.map(|scaled| ([low, high], scaled)));
+        }
         results
     }
 
-    fn access(&mut self, address: &Address, bytes: u32, scope: Option<Scope>) -> (Access, [Register; 2]) {
+    /// For a kernel with a 64-bit result.
+    fn as_scaled(&self, kernel: &Kernel, [a, b, ..]: Operands) -> Option<Scaled> {
+        let factor = self.bits(&b).and_then(|bits| u32::try_from(bits).ok());
+        let (index, is_signed, scale) = match (kernel.algebra, kernel.forms.map(Form::rows)) {
+            (Algebra::Convert { is_signed }, [_, 1, ..]) => (self.held(a[0]), is_signed, 1),
+            (Algebra::Product { is_signed }, [_, 1, 1, 0, _]) => {
+                (self.held(a[0]), is_signed, factor?)
+            }
+            (Algebra::ShiftLeft | Algebra::Product { .. }, [_, 2, _, 0, _]) => {
+                let Scaled { index, is_signed, scale } = *self.scaled.get(&a)?;
+                let is_shift = kernel.algebra == Algebra::ShiftLeft;
+                let factor = if is_shift { 1u32.checked_shl(factor?)? } else { factor? };
+                (index, is_signed, scale.checked_mul(factor)?)
+            }
+            _ => return None,
+        };
+        i32::try_from(scale).is_ok().then_some(Scaled { index, is_signed, scale })
+    }
+
+    /// For an addition: one step that also does the widening and scaling that led to it.
+    fn as_index(
+        &mut self,
+        kernel: &Kernel,
+        [a, b, _, absent]: Operands,
+    ) -> Option<(&'a Kernel, Operands)> {
+        (kernel.algebra == Algebra::Add && kernel.forms[0].rows() == 2).then_some(())?;
+        let scaled =
+            |halves| self.scaled.get(&halves).filter(|it| self.held(it.index.0) == it.index);
+        let (&Scaled { index, is_signed, scale }, base) =
+            scaled(b).zip(Some(a)).or(scaled(a).zip(Some(b)))?;
+        let scale = self.fixed(Fixed::Bits(scale));
+        Some((
+            &INDEXINGS[usize::from(is_signed)],
+            [[index.0, absent[0]], [scale, absent[0]], base, absent],
+        ))
+    }
+
+    fn access(
+        &mut self,
+        address: &Address,
+        bytes: u32,
+        scope: Option<Scope>,
+    ) -> (Access, [Register; 2]) {
         let may_be_local = matches!(address.space, Space::Generic | Space::Local | Space::Param);
         let access = Access {
             offset: address.offset,
@@ -374,7 +467,9 @@ impl<'a> Translator<'a, '_> {
                 self.forget(row as usize);
             }
         } else {
-            self.guarded(guard, &words, |this| this.emit(Op::Load(access), words.len(), base.into()));
+            self.guarded(guard, &words, |this| {
+                this.emit(Op::Load(access), words.len(), base.into())
+            });
         }
     }
 
@@ -390,13 +485,17 @@ impl<'a> Translator<'a, '_> {
             Matrix::Move { address, stride, fragment, .. } => {
                 (Some(address), [&[*stride], &fragment.words[..]].concat(), &[][..])
             }
-            Matrix::Tiles { is_store: false, address, tiles, .. } => (Some(address), vec![], &tiles[..]),
+            Matrix::Tiles { is_store: false, address, tiles, .. } => {
+                (Some(address), vec![], &tiles[..])
+            }
             _ => return None,
         };
         let (access, base) = address.map(|address| self.access(address, 16, None)).unzip();
         let sources = base.into_iter().flatten().chain(self.read_all(&read)).collect();
         let rows = self.rows(written.iter().copied());
-        self.guarded(guard, &rows, |this| this.emit(Op::Matrix(matrix, access), rows.len(), sources));
+        self.guarded(guard, &rows, |this| {
+            this.emit(Op::Matrix(matrix, access), rows.len(), sources)
+        });
         Some(())
     }
 }
