@@ -2,13 +2,21 @@
 
 use super::integer::field;
 use super::rounding::{self, F16, Format, Rounding, flushed, saturated, to_odd};
+use super::usual_conversions::{self, Modifiers};
 use super::{Form, Kernel, Lane, Spread, of1, of2, of3};
 use super::{Opcode, Type};
 
 pub fn kernel(opcode: &mut Opcode, operands: usize) -> Option<Kernel> {
-    let packs = opcode.take("pack");
     let (to, from) = (opcode.take_type()?, opcode.take_type()?);
-    let sat = opcode.take("sat");
+    let usual = Modifiers::peek(opcode).and_then(|it| usual_conversions::kernel(to, from, it));
+    // The general form says which modifiers and operands are allowed.
+    let general = general(to, from, opcode, operands)?;
+    let (forms, spread) = (general.forms, general.spread);
+    Some(usual.map_or(general, |usual| Kernel { forms, spread, ..usual }))
+}
+
+fn general(to: Type, from: Type, opcode: &mut Opcode, operands: usize) -> Option<Kernel> {
+    let (packs, sat) = (opcode.take("pack"), opcode.take("sat"));
     match (to.integer(), from.integer()) {
         (Some(to), Some(_)) if packs => pack(opcode, to),
         (Some(to), Some(from)) => Some(between_integers(to, from, sat)),
@@ -44,14 +52,24 @@ fn value(bits: u64, (signed, width): (bool, u32)) -> i128 {
 fn between_integers(to: (bool, u32), from: (bool, u32), sat: bool) -> Kernel {
     let (to_bytes, from_bytes, (least, most)) =
         (to.1 as usize / 8, from.1 as usize / 8, limits(to));
+    let (least, most, read, write) = (least as i64, most as u64, extender(from), extender(to));
     match (to.1, from) {
-        _ if sat => sized(to_bytes, from_bytes, move |a| value(a, from).clamp(least, most) as u64),
+        _ if sat => sized(to_bytes, from_bytes, move |a| {
+            let a = read(a);
+            let (negative, positive) = (a.cast_signed().max(least).cast_unsigned(), a.min(most));
+            if from.0 & (a.cast_signed() < 0) { negative } else { positive }
+        }),
         (64, (true, 32)) => of1(|a: i32| i64::from(a)),
         (64, (false, 32)) => of1(|a: u32| u64::from(a)),
-        _ => sized(to_bytes, from_bytes, move |a| {
-            field(field(a, from.1, from.0) as u64, to.1, to.0) as u64
-        }),
+        (32, (_, 64)) => of1(|a: u64| a as u32),
+        _ => sized(to_bytes, from_bytes, move |a| write(read(a))),
     }
+}
+
+/// Extends an integer of this type to 64 bits.
+fn extender((signed, bits): (bool, u32)) -> impl Fn(u64) -> u64 {
+    let (mask, sign) = (u64::MAX >> (64 - bits), u64::from(signed) << (bits - 1));
+    move |a| (a & mask ^ sign).wrapping_sub(sign)
 }
 
 fn pack(opcode: &mut Opcode, to: (bool, u32)) -> Option<Kernel> {
@@ -94,9 +112,6 @@ fn from_integer(
 ) -> Option<Kernel> {
     // No integer is subnormal.
     opcode.take("ftz");
-    if (to, from, rounding, sat) == (Type::F32, (true, 32), Rounding::Nearest, false) {
-        return Some(of1(|a: i32| a as f32));
-    }
     let format = format_of(to);
     Some(sized(to.bytes(), from.1 as usize / 8, move |bits| {
         let exact = if sat { value(bits, from).clamp(0, 1) } else { value(bits, from) };
@@ -109,12 +124,7 @@ fn from_integer(
 }
 
 fn whole_rounding(opcode: &mut Opcode) -> Option<Rounding> {
-    Some(match opcode.take_any(&["rni", "rzi", "rmi", "rpi"])? {
-        "rni" => Rounding::Nearest,
-        "rzi" => Rounding::Zero,
-        "rmi" => Rounding::Down,
-        _ => Rounding::Up,
-    })
+    Rounding::TO_WHOLE.into_iter().find_map(|(name, whole)| opcode.take(name).then_some(whole))
 }
 
 fn with_literals_of(from: Type, mut kernel: Kernel) -> Kernel {
@@ -192,4 +202,32 @@ fn between_floats(
         _ => return None,
     };
     Some(with_literals_of(from, kernel))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::alu::samples;
+
+    #[test]
+    fn each_usual_form_gives_what_the_general_one_gives() {
+        let types = "u8 s8 u16 s16 u32 s32 u64 s64 f16 bf16 f16x2 bf16x2 tf32 f32 f64".split(' ');
+        let modifiers = ["", ".rn", ".rna", ".rni", ".rzi", ".rmi", ".rpi"]
+            .map(|rounding| ["", ".ftz", ".sat", ".ftz.sat"].map(|it| format!("{rounding}{it}")));
+        let (samples, mut compared) = (samples::rows(128), 0);
+        for (to, from) in types.clone().flat_map(|to| types.clone().map(move |from| (to, from))) {
+            for modifiers in modifiers.as_flattened() {
+                let text = format!("cvt{modifiers}.{to}.{from}");
+                let opcode = &mut Opcode::new(&text);
+                let [to, from] = [(); 2].map(|()| opcode.take_type().unwrap());
+                let usual = usual_conversions::kernel(to, from, Modifiers::peek(opcode).unwrap());
+                let general = general(to, from, opcode, 2 + usize::from(to.is_pair()));
+                if let (Some(usual), Some(general)) = (usual, general) {
+                    samples::assert_agree(&text, [&usual, &general], &samples);
+                    compared += 1;
+                }
+            }
+        }
+        assert!(compared > 200);
+    }
 }

@@ -5,21 +5,27 @@ mod bits;
 mod combine;
 mod compare;
 mod convert;
+mod elementary;
 mod float;
+mod halves;
 mod hazard;
 mod integer;
 mod narrow;
 mod opcode;
 mod rounding;
+#[cfg(test)]
+pub mod samples;
+mod usual_conversions;
 mod video;
 
 pub use algebra::Algebra;
 pub use combine::{Combine, Operation};
 pub use compare::comparison;
+pub use halves::{Brain, Half, Ieee};
 pub use hazard::Hazard;
 pub use integer::carry_chain;
 pub use opcode::{Opcode, Type};
-pub use rounding::{BF16, E4M3, E5M2, F16, Format, Rounding, canonical, flushed, sum};
+pub use rounding::{BF16, E4M3, E5M2, F16, Format, Rounding, canonical, flushed, low_bits, sum};
 pub use video::Video;
 
 use std::marker::PhantomData;

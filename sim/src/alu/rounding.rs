@@ -12,6 +12,9 @@ pub enum Rounding {
 }
 
 impl Rounding {
+    pub const TO_WHOLE: [(&str, Self); 4] =
+        [("rni", Self::Nearest), ("rzi", Self::Zero), ("rmi", Self::Down), ("rpi", Self::Up)];
+
     pub fn take(opcode: &mut Opcode) -> Self {
         match opcode.take_any(&["rn", "rna", "rz", "rm", "rp"]) {
             Some("rna") => Self::NearestAway,
@@ -22,15 +25,29 @@ impl Rounding {
         }
     }
 
+    /// Whether a directed rounding moves a value of this sign away from zero.
+    #[inline(always)]
+    fn grows(self, is_negative: bool) -> bool {
+        (is_negative & (self == Self::Down)) | (!is_negative & (self == Self::Up))
+    }
+
+    /// It chooses among results and doesn't branch, so that it becomes vector code.
     #[inline(always)]
     pub fn to_whole(self, x: f64) -> f64 {
-        match self {
-            Self::Nearest => x.round_ties_even(),
-            Self::NearestAway => x.round(),
-            Self::Zero => x.trunc(),
-            Self::Down => x.floor(),
-            Self::Up => x.ceil(),
-        }
+        let size = x.abs();
+        let (below, above, nearest) = (size.floor(), size.ceil(), size.round_ties_even());
+        let is_half_up = (self == Self::NearestAway) & (size - below >= 0.5);
+        let directed = if self.grows(x < 0.0) | is_half_up { above } else { below };
+        if self == Self::Nearest { nearest } else { directed }.copysign(x)
+    }
+
+    /// For `Zero`, `Down` and `Up`.
+    #[inline(always)]
+    pub fn to_f32(self, x: f64) -> f32 {
+        let nearest = x as f32;
+        let (size, grows) = (f64::from(nearest.abs()), self.grows(nearest.is_sign_negative()));
+        let (up, down) = (grows & (size < x.abs()), !grows & (size > x.abs()));
+        f32::from_bits(nearest.to_bits() + u32::from(up) - u32::from(down))
     }
 
     /// `nearest` is the closest f64 to a value that lies on the side of it given by `error`.
@@ -139,22 +156,33 @@ impl Format {
 /// Rounds `nearest + error` to an odd last bit, so that a second, coarser rounding is still right.
 #[inline(always)]
 pub fn to_odd(nearest: f64, error: f64) -> f64 {
-    match nearest.is_finite() && nearest.to_bits() & 1 == 0 {
-        true if error > 0.0 => nearest.next_up(),
-        true if error < 0.0 => nearest.next_down(),
-        _ => nearest,
-    }
+    let bits = nearest.to_bits();
+    let moves = nearest.is_finite() & (bits & 1 == 0) & (error.abs() > 0.0);
+    let shrinks = (error < 0.0) != (nearest < 0.0);
+    f64::from_bits((bits - u64::from(moves & shrinks)) | u64::from(moves))
+}
+
+/// As [`to_odd`], from f64 to f32.
+#[inline(always)]
+pub fn to_odd_f32(x: f64) -> f32 {
+    let cut = Rounding::Zero.to_f32(x);
+    f32::from_bits(cut.to_bits() | u32::from(f64::from(cut) != x))
+}
+
+/// A whole number of up to 50 bits, in two's complement in the low 51. Unlike `as`, which
+/// saturates, this becomes vector code.
+#[inline(always)]
+pub fn low_bits(whole: f64) -> u64 {
+    (whole + (3u64 << 51) as f64).to_bits()
 }
 
 /// `a + b`, ready for rounding to a narrower format.
 #[inline(always)]
 pub fn sum(a: f64, b: f64, rounding: Rounding) -> f64 {
     let nearest = a + b;
-    if nearest == 0.0 && rounding == Rounding::Down {
-        return -(-a - b);
-    }
     let b_part = nearest - a;
-    to_odd(nearest, (a - (nearest - b_part)) + (b - b_part))
+    let odd = to_odd(nearest, (a - (nearest - b_part)) + (b - b_part));
+    if (nearest == 0.0) & (rounding == Rounding::Down) { -(-a - b) } else { odd }
 }
 
 #[inline(always)]
@@ -164,7 +192,7 @@ pub fn canonical(x: f32) -> f32 {
 
 #[inline(always)]
 pub fn flushed(x: f32, ftz: bool) -> f32 {
-    if ftz && x.abs() < f32::MIN_POSITIVE { 0f32.copysign(x) } else { x }
+    if ftz & (x.abs() < f32::MIN_POSITIVE) { 0f32.copysign(x) } else { x }
 }
 
 /// `.sat`: to [0, 1], with NaN as 0.
@@ -176,6 +204,19 @@ pub fn saturated(x: f64) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::alu::samples;
+
+    #[test]
+    fn directed_rounding_to_f32_agrees_with_the_general_format() {
+        let values = samples::rows(512).concat().into_iter().map(f32::from_bits).map(f64::from);
+        for &[a, b] in Vec::from_iter(values).as_chunks().0 {
+            for rounding in [Rounding::Zero, Rounding::Down, Rounding::Up] {
+                for x in [a * b, a / b, sum(a, b, rounding)] {
+                    assert_eq!(canonical(rounding.to_f32(x)).to_bits(), F32.encode(x, rounding));
+                }
+            }
+        }
+    }
 
     #[test]
     fn every_half_and_each_tie_between_two_round_as_the_half_crate_does() {
