@@ -2,6 +2,7 @@
 
 use crate::swizzle::{CHUNK, Swizzle};
 
+#[derive(Clone, Copy)]
 pub struct Descriptor {
     pub start: u32,
     /// PTX's "leading dimension byte offset" and "stride dimension byte offset".
@@ -27,7 +28,8 @@ impl Descriptor {
             let (across, k) = (number / 16 * CHUNK, number % 16);
             let (next_span, next_eight) =
                 if is_swizzled { (self.leading, self.stride) } else { (self.stride, self.leading) };
-            across % span + across / span * next_span + k % 8 * span + k / 8 * next_eight
+            let (spans, within) = (across >> span.trailing_zeros(), across & (span - 1));
+            within + spans * next_span + k % 8 * span + k / 8 * next_eight
         } else {
             let (row, half) = (number / 2, number % 2);
             let next_half = if is_swizzled { CHUNK } else { self.leading };

@@ -31,6 +31,7 @@ mod recording;
 mod sample;
 mod schedule;
 mod swizzle;
+mod tensor;
 mod tensor_map;
 mod trace;
 mod wide;

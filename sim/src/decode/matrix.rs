@@ -3,7 +3,6 @@
 use super::function::Builder;
 use crate::alu::{F16, Form};
 use crate::alu::{Opcode, Type};
-use crate::lanes::each;
 use crate::program::{Fragment, Matrix, Op, Slot};
 use crate::ptx::Operand;
 
@@ -163,8 +162,6 @@ impl Builder<'_, '_> {
         Some(words)
     }
 
-    /// A matrix is cut into tiles of 8 by 4 runs, and each lane holds one run of each tile. That is
-    /// the layout which PTX documents for `mma`. For `wmma` any layout is allowed.
     fn fragment(
         &mut self,
         registers: &Operand,
@@ -173,44 +170,7 @@ impl Builder<'_, '_> {
         element: Type,
         is_result: bool,
     ) -> Option<Fragment> {
-        let [outer, inner, run] = role.extents(shape, element.bytes());
         let words = self.words(registers, element.form(), is_result)?;
-        let (down, across) = (outer / 8, inner / (4 * run));
-        let needed_words = outer * inner * element.bytes() / 128;
-        if down * across * run * 32 != outer * inner
-            || needed_words == 0
-            || words.len() < needed_words
-            || element.is_pair()
-        {
-            return None;
-        }
-        let runs: Vec<[[u8; 2]; 32]> = (0..down * across)
-            .map(|tile| {
-                if role == Role::B {
-                    (tile / across, tile % across)
-                } else {
-                    (tile % down, tile / down)
-                }
-            })
-            .map(|(tile_row, tile_column)| {
-                each(|lane| {
-                    [8 * tile_row + lane / 4, run * (4 * tile_column + lane % 4)].map(|at| at as u8)
-                })
-            })
-            .collect();
-        let per_word = (4 / element.bytes()).max(1);
-        let position = |index: usize| {
-            let (held, lane) =
-                (index / (32 * per_word) * per_word + index % per_word, index / per_word % 32);
-            let [at_outer, at_inner] = runs[held / run][lane].map(usize::from);
-            let at_inner = at_inner + held % run;
-            (if role == Role::B {
-                at_inner * outer + at_outer
-            } else {
-                at_outer * inner + at_inner
-            }) as u16
-        };
-        let positions = (0..outer * inner).map(position).collect();
-        Some(Fragment { element, outer, inner, run, words, runs, positions })
+        Fragment::new(role.extents(shape, element.bytes()), role == Role::B, element, words)
     }
 }

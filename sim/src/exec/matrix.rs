@@ -8,7 +8,7 @@ use crate::fault::Key;
 use crate::lanes::{ALL, Mask, Row, each, has, lanes, mask_where};
 use crate::program::{Address, Fragment, Matrix, Slot};
 use crate::race::Kind;
-use crate::{Cause, Use};
+use crate::{Cause, Use, tensor};
 
 const ROW_ALIGNMENT: u64 = 16;
 /// CUDA asks this of a `wmma` matrix's first element.
@@ -163,7 +163,7 @@ impl Machine<'_, '_> {
                 self.set_tainted(to, &data.words[at], data.taints[at]);
             }
         }
-        let distinct = fragment.positions.len() * size / 128;
+        let distinct = fragment.distinct_words();
         for (at, to) in fragment.words.iter().enumerate().skip(distinct).filter(|_| !is_store) {
             self.copy(
                 to.row(self.frame.base),
@@ -208,12 +208,10 @@ impl Machine<'_, '_> {
 /// Of an 8 by 8 tile of 16-bit values, of which each lane holds two.
 fn transpose(tile: &Row, taint: Taint) -> (Row, Taint) {
     let holder = |lane: usize, half: usize| 4 * (2 * (lane % 4) + half) + lane / 8;
-    let value =
-        |lane: usize, half: usize| (tile[holder(lane, half)] >> (16 * (lane / 4 % 2))) & 0xFFFF;
     let unset: Mask = if taint.lanes == 0 {
         0
     } else {
         mask_where(|lane| has(taint.lanes, holder(lane, 0)) && has(taint.lanes, holder(lane, 1)))
     };
-    (each(|lane| value(lane, 0) | value(lane, 1) << 16), Taint { lanes: unset, ..taint })
+    (tensor::transpose(tile), Taint { lanes: unset, ..taint })
 }

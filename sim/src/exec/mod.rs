@@ -31,7 +31,6 @@ mod observe;
 mod packed;
 mod peers;
 mod printf;
-mod product;
 mod proxy;
 mod races;
 mod record;

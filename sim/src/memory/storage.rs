@@ -40,6 +40,14 @@ impl Storage {
         old != new
     }
 
+    /// As [`Self::put`], for 16 bytes.
+    #[inline(always)]
+    pub fn put_vector(&mut self, offset: u32, vector: [u32; 4]) -> bool {
+        let at = offset as usize / 16;
+        self.written.as_chunks_mut().0[at] = [0xF; 4];
+        std::mem::replace(&mut self.words.as_chunks_mut().0[at], vector) != vector
+    }
+
     /// A value counts as set if any part of it is.
     #[inline(always)]
     pub fn is_written(&self, offset: u32, bytes: u32) -> bool {
@@ -50,6 +58,14 @@ impl Storage {
         self.written_until +=
             self.written[self.written_until..].iter().take_while(|&&bytes| bytes == 0xF).count();
         self.written_until == self.written.len()
+    }
+
+    /// Whether all 16 bytes at each of these offsets have been written.
+    pub fn are_chunks_written(&mut self, offsets: &[u32]) -> bool {
+        self.is_all_written() || {
+            let chunks = self.written.as_chunks::<4>().0;
+            offsets.iter().all(|offset| chunks[*offset as usize / 16] == [0xF; 4])
+        }
     }
 
     pub fn unset(&mut self, offset: u32, bytes: u32) {

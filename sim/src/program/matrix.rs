@@ -2,6 +2,7 @@
 
 use super::{Address, Rows, Slot};
 use crate::alu::Type;
+use crate::lanes::each;
 
 /// An instruction that all 32 lanes execute as one.
 #[expect(clippy::large_enum_variant, reason = "it is boxed as a whole")]
@@ -85,4 +86,52 @@ pub struct Fragment {
     pub runs: Vec<[[u8; 2]; 32]>,
     /// Where each element lies in row-major order, listed as the registers hold them.
     pub positions: Vec<u16>,
+}
+
+impl Fragment {
+    /// A matrix is cut into tiles of 8 by 4 runs, and each lane holds one run of each tile. That is
+    /// the layout which PTX documents for `mma`. For `wmma` any layout is allowed.
+    pub fn new(
+        [outer, inner, run]: [usize; 3],
+        is_b: bool,
+        element: Type,
+        words: Vec<Slot>,
+    ) -> Option<Self> {
+        let (down, across) = (outer / 8, inner / (4 * run));
+        let needed_words = outer * inner * element.bytes() / 128;
+        if down * across * run * 32 != outer * inner
+            || needed_words == 0
+            || words.len() < needed_words
+            || element.is_pair()
+        {
+            return None;
+        }
+        let runs: Vec<[[u8; 2]; 32]> = (0..down * across)
+            .map(
+                |tile| {
+                    if is_b { (tile / across, tile % across) } else { (tile % down, tile / down) }
+                },
+            )
+            .map(|(tile_row, tile_column)| {
+                each(|lane| {
+                    [8 * tile_row + lane / 4, run * (4 * tile_column + lane % 4)].map(|at| at as u8)
+                })
+            })
+            .collect();
+        let per_word = (4 / element.bytes()).max(1);
+        let position = |index: usize| {
+            let (held, lane) =
+                (index / (32 * per_word) * per_word + index % per_word, index / per_word % 32);
+            let [at_outer, at_inner] = runs[held / run][lane].map(usize::from);
+            let at_inner = at_inner + held % run;
+            (if is_b { at_inner * outer + at_outer } else { at_outer * inner + at_inner }) as u16
+        };
+        let positions = (0..outer * inner).map(position).collect();
+        Some(Self { element, outer, inner, run, words, runs, positions })
+    }
+
+    /// How many of its words the matrix needs. Word `n` of the others repeats `n %` this.
+    pub fn distinct_words(&self) -> usize {
+        self.positions.len() * self.element.bytes() / 128
+    }
 }
