@@ -95,6 +95,22 @@ pub fn locate(
     (is_near, mask_where(is_valid), each(|lane| if is_valid(lane) { offsets[lane] } else { 0 }))
 }
 
+/// Gives each of the four words of the lanes' vectors a row.
+#[multiversion::multiversion(targets("x86_64+avx2"))]
+fn spread_words(vectors: &[[u32; 4]; 32], mask: Mask, rows: &mut [Row; MAX_ACCESS_WORDS]) {
+    let mut words = [[0; 32]; 4];
+    for (lane, vector) in vectors.iter().enumerate() {
+        [words[0][lane], words[1][lane], words[2][lane], words[3][lane]] = *vector;
+    }
+    (0..4).for_each(|word| blend(&mut rows[word], &words[word], mask));
+}
+
+/// The reverse of [`spread_words`].
+#[multiversion::multiversion(targets("x86_64+avx2"))]
+fn join_words(rows: &[Row; MAX_ACCESS_WORDS]) -> [[u32; 4]; 32] {
+    each(|lane| [rows[0][lane], rows[1][lane], rows[2][lane], rows[3][lane]])
+}
+
 impl Machine<'_, '_> {
     pub fn request(
         &mut self,
@@ -230,7 +246,8 @@ impl Machine<'_, '_> {
             if request.kind.is_strong() && !matches!(part.target, Target::Local(_)) {
                 self.poll(request, &part)?;
             }
-            for word in (0..request.words()).filter(|_| part.mask != 0) {
+            let is_read = part.mask == 0 || self.read_vectors(request, &part, data);
+            for word in (0..request.words()).filter(|_| !is_read) {
                 let offsets = each(|lane| part.offsets[lane] + 4 * word as u32);
                 let taint = self.read_word(&part, &offsets, request, &mut data.words[word]);
                 data.taints[word].join(taint);
@@ -243,6 +260,35 @@ impl Machine<'_, '_> {
             self.observe(request, &part, data);
         }
         Ok(())
+    }
+
+    /// Reads 16 bytes for each lane at once, where none of them needs a closer look. Returns
+    /// whether it did.
+    fn read_vectors(&mut self, request: &Request, part: &Part, data: &mut Data) -> bool {
+        if request.bytes != 16 {
+            return false;
+        }
+        let chunk = |lane: usize| part.offsets[lane] as usize / 16;
+        let vectors: [[u32; 4]; 32] = match part.target {
+            Target::Shared(index) => {
+                let storage = &mut self.cluster.shared[index];
+                if self.is_checking && !storage.are_chunks_written(&part.offsets) {
+                    return false;
+                }
+                each(|lane| storage.words.as_chunks().0[chunk(lane)])
+            }
+            Target::Global(index) => {
+                let region = &self.global.regions[index];
+                if region.is_tracked || region.poison.is_some() {
+                    return false;
+                }
+                let stored = region.bytes.as_chunks::<4>().0.as_chunks::<4>().0;
+                each(|lane| stored[chunk(lane)].map(u32::from_le_bytes))
+            }
+            _ => return false,
+        };
+        spread_words(&vectors, part.mask, &mut data.words);
+        true
     }
 
     fn read_word(
@@ -330,9 +376,17 @@ impl Machine<'_, '_> {
         Ok(())
     }
 
-    fn store_visible(&mut self, request: &Request, part: &Part, data: &Data) -> Flow {
-        self.prepare_to_write(part)?;
+    /// Returns the lanes that changed what was there.
+    #[inline(always)]
+    fn write_words(&mut self, request: &Request, part: &Part, data: &Data) -> Mask {
         let mut changed = 0;
+        if let (Target::Shared(index), 16) = (part.target, request.bytes) {
+            let (storage, vectors) = (&mut self.cluster.shared[index], join_words(&data.words));
+            for lane in lanes(part.mask) {
+                changed |= u32::from(storage.put_vector(part.offsets[lane], vectors[lane])) << lane;
+            }
+            return changed;
+        }
         for lane in lanes(part.mask) {
             let (storage, offset) = self.storage(part, lane);
             for word in 0..request.words() {
@@ -343,6 +397,12 @@ impl Machine<'_, '_> {
                 )) << lane;
             }
         }
+        changed
+    }
+
+    fn store_visible(&mut self, request: &Request, part: &Part, data: &Data) -> Flow {
+        self.prepare_to_write(part)?;
+        let changed = self.write_words(request, part, data);
         self.cluster.note_change(changed != 0);
         self.synchronise(request, part, false)?;
         self.check_races(request, part, changed);

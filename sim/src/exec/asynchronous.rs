@@ -8,7 +8,7 @@ use super::{Flow, Machine};
 use crate::Cause;
 use crate::alu::Type;
 use crate::fault::Key;
-use crate::lanes::{first, lanes, mask_where};
+use crate::lanes::{each, first, lanes, mask_where};
 use crate::program::{Address, Async, Queue, Slot, Transfer};
 use crate::race::Kind;
 
@@ -107,7 +107,8 @@ impl Machine<'_, '_> {
         present_bytes: Slot,
         data: &mut Data,
     ) -> Flow {
-        let present = self.row(present_bytes).map(|present| present.min(bytes));
+        let present = self.row(present_bytes);
+        let present = each(|lane| present[lane].min(bytes));
         let [source, target] = self.ends([from, to], bytes, Role::Copy)?;
         let whole = source.mask & mask_where(|lane| present[lane] == bytes);
         self.load(&Request { mask: whole, ..source }, data)?;
@@ -126,7 +127,7 @@ impl Machine<'_, '_> {
         }
         self.mask_off_copy(source.mask & !whole, data);
         self.store(&target, data)?;
-        for lane in lanes(self.mask) {
+        for lane in lanes(if self.context.checks_cuda() { self.mask } else { 0 }) {
             let ends = [(source.addresses[lane], present[lane]), (target.addresses[lane], bytes)];
             self.put_in_flight(lane, ends, Completion::Group(Queue::Plain));
         }

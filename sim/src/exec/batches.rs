@@ -5,8 +5,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Machine;
 use super::access::{Part, Request};
+use super::{Context, Machine};
 use crate::address::Target;
 use crate::alu::Type;
 use crate::fault::Key;
@@ -44,6 +44,13 @@ struct Started {
     line: u32,
 }
 
+impl Context<'_> {
+    /// Triton's registers are its compiler's business.
+    fn watches_sums(&self) -> bool {
+        matches!(self.options.checks, Checks::Basic | Checks::Cuda)
+    }
+}
+
 impl Machine<'_, '_> {
     fn own_batches(&mut self) -> &mut WarpBatches {
         let (context, own) = (self.context, self.warp_in_cluster());
@@ -77,12 +84,16 @@ impl Machine<'_, '_> {
 
     /// Comes last in each `wgmma`.
     pub fn put_sums_in_flight(&mut self, registers: &[usize]) {
+        let registers = if self.context.watches_sums() { registers } else { &[] };
         let (started, own) = (self.started_here(), self.own_batches());
         registers.iter().for_each(|&register| own.sums[register] = started);
         own.products += 1;
     }
 
     pub fn use_sums(&mut self, SumsUse { read, written, is_move }: &SumsUse) {
+        if !self.context.watches_sums() {
+            return;
+        }
         let WarpBatches { committed, waits, sums, .. } = self.own_batches();
         let latest = read.iter().filter_map(|&register| sums[register]).max();
         written.iter().for_each(|&register| sums[register] = latest.filter(|_| *is_move));
@@ -92,13 +103,8 @@ impl Machine<'_, '_> {
             return;
         };
         let cause = Cause::UnfinishedSums { product_line: line, is_committed: batch < *committed };
-        // Triton's registers are its compiler's business.
-        if matches!(self.context.options.checks, Checks::Basic | Checks::Cuda) {
-            let place = self.place(self.mask);
-            self.block
-                .faults
-                .add(Key::TooEarly(line), self.warp.index, self.mask, || (cause, place));
-        }
+        let place = self.place(self.mask);
+        self.block.faults.add(Key::TooEarly(line), self.warp.index, self.mask, || (cause, place));
     }
 
     /// Checks the stores to a factor's chunks so far, and keeps later ones off them.

@@ -7,7 +7,7 @@
 
 use super::{Context, Machine};
 use crate::address::{self, NO_BLOCK, Target};
-use crate::lanes::each;
+use crate::lanes::{Row, each};
 use crate::program::{Repack, Slot};
 
 const RANK_SHIFT: u32 = 24;
@@ -40,6 +40,20 @@ impl Context<'_> {
         self.unpack(rank, packed.wrapping_sub(self.shared_offset(rank))).map_or(0, wide)
     }
 
+    fn widen_all(&self, packed: &Row) -> Row {
+        // Mostly all the lanes are within one array, and then all move as the first does.
+        let (index, offset) = self.unpack(0, packed[0]).unwrap_or_default();
+        let variable = self.shared.get(index).filter(|it| !it.is_reserved);
+        let bytes = variable.map_or(0, |it| self.shared_bytes(it)) as u32;
+        let start = packed[0].wrapping_sub(offset.cast_unsigned());
+        if packed.iter().fold(true, |are_inside, at| are_inside & (at.wrapping_sub(start) < bytes))
+        {
+            let shift = self.widen(packed[0]).wrapping_sub(packed[0]);
+            return each(|lane| packed[lane].wrapping_add(shift));
+        }
+        each(|lane| self.widen(packed[lane]))
+    }
+
     fn pack(&self, wide: u32) -> u32 {
         match address::resolve(address::shared_to_generic(wide.into())) {
             (Target::Shared(index), bits) if let Some(own) = self.shared.get(index) => {
@@ -56,7 +70,7 @@ impl Machine<'_, '_> {
         let (context, given) = (self.context, self.row(from));
         let addresses = match way {
             Repack::Widen { offset } => {
-                each(|lane| context.widen(given[lane].wrapping_add_signed(offset)))
+                context.widen_all(&each(|lane| given[lane].wrapping_add_signed(offset)))
             }
             Repack::Pack => each(|lane| context.pack(given[lane])),
         };
