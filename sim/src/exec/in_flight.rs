@@ -4,7 +4,6 @@
 //! destination must not be touched, nor its source written.
 
 use std::collections::VecDeque;
-use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -13,6 +12,7 @@ use super::access::{Part, Request, Role};
 use super::batches::Batches;
 use super::mbarrier::Change;
 use super::proxy::Unfenced;
+use super::word_users::WordUsers;
 use super::{Context, Flow, Machine, block};
 use crate::address::{self, Target};
 use crate::fault::Key;
@@ -29,8 +29,8 @@ const MAX_COPIES: usize = 1 << 16;
 pub struct InFlight {
     /// Those of the whole cluster.
     warps: Vec<WarpCopies>,
-    /// By word: for its use as a source and as a destination, how many copies, and the latest's line.
-    words: [FxHashMap<(Target, u32), (u32, u32)>; 2],
+    /// As sources, and as destinations.
+    words: [WordUsers; 2],
     /// By a barrier's address.
     barriers: FxHashMap<u64, Awaited>,
     started: u64,
@@ -97,20 +97,12 @@ impl InFlight {
 
     /// The line of a copy that has yet to land on any of these bytes.
     pub fn copy_to(&self, target: Target, offset: u32, bytes: u32) -> Option<u32> {
-        let users = &self.words[CopyEnd::Destination as usize];
-        (offset / 4..(offset + bytes) / 4).find_map(|word| Some(users.get(&(target, word))?.1))
+        self.words[CopyEnd::Destination as usize].line(target, offset / 4..(offset + bytes) / 4)
     }
 
     fn release(&mut self, copy: &mut Pending, end: CopyEnd) {
         let (target, words) = &mut copy.ends[end as usize];
-        for word in std::mem::take(words) {
-            if let Entry::Occupied(mut users) = self.words[end as usize].entry((*target, word)) {
-                users.get_mut().0 -= 1;
-                if users.get().0 == 0 {
-                    users.remove();
-                }
-            }
-        }
+        self.words[end as usize].remove(*target, std::mem::take(words));
     }
 
     /// A block's shared memory goes when it ends, so a bulk store must have read it by then.
@@ -178,10 +170,7 @@ impl Machine<'_, '_> {
         };
         let in_flight = &mut self.cluster.in_flight;
         for ((target, words), users) in ends.iter().zip(&mut in_flight.words) {
-            for word in words.clone() {
-                let (count, latest) = users.entry((*target, word)).or_default();
-                (*count, *latest) = (*count + 1, starter.outer_line);
-            }
+            users.add(*target, words.clone(), starter.outer_line);
         }
         let number = in_flight.started;
         in_flight.started += 1;
@@ -331,8 +320,8 @@ impl Machine<'_, '_> {
     fn report_in_flight(&mut self, request: &Request, part: &Part, end: CopyEnd) {
         let users = &self.cluster.in_flight.words[end as usize];
         let clashes = lanes(if users.is_empty() { 0 } else { part.mask }).filter_map(|lane| {
-            let mut words = (part.offsets[lane] / 4..).take(request.words());
-            Some((lane, words.find_map(|word| users.get(&(part.target, word)))?.1))
+            let first = part.offsets[lane] / 4;
+            Some((lane, users.line(part.target, first..first + request.words() as u32)?))
         });
         for (lane, copy_line) in Vec::from_iter(clashes) {
             self.report_too_early(request, part, lane, end, copy_line);

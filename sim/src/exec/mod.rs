@@ -43,6 +43,7 @@ mod unset;
 mod waits;
 mod warp;
 mod warpgroup;
+mod word_users;
 
 pub use apart::record;
 pub use footprint::run_for_needed;
