@@ -13,7 +13,7 @@ pub fn run(
 ) -> Result<Outcome, Error> {
     let clusters = exec::refuse_too_large(program, launch)?;
     let mut doubted = None;
-    if clusters.size == 1 && !program.has_wgmma && suits_wide_engine(options) {
+    if clusters.size == 1 && suits_wide_engine(options) {
         match wide::run(program, launch, options, progress) {
             Ok(outcome) => return Ok(outcome),
             Err(it) if it.doubt == Doubt::Cancelled => return Err(Error::Cancelled),
@@ -36,7 +36,7 @@ pub fn run(
 }
 
 fn suits_wide_engine(options: &Options) -> bool {
-    options.engine == Engine::Fastest
+    options.engine == Engine::Wide
         && options.checks != Checks::Arithmetic
         && matches!(options.footprints, Footprints::None | Footprints::All)
         && !options.count

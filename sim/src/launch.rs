@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::lanes::Mask;
 use crate::{
@@ -102,13 +103,14 @@ pub struct Writers(pub(crate) Vec<[Mask; 2]>);
 /// By [`crate::Access`], the bytes that had one. An atomic is also a read and a write.
 pub type Footprint = [ByteSet; 3];
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Engine {
     #[default]
     Interpreter,
-    /// The wide engine, where it can. With [`Checks::Basic`] this is only for a launch that has
+    /// It leaves to the interpreter what it can't show to be clean. With [`Checks::Basic`] this is only for a launch that has
     /// been checked, since a race within a block would come out differently there.
-    Fastest,
+    Wide,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -176,6 +178,7 @@ pub struct Outcome {
     pub disagreement: Option<Disagreement>,
     /// Faults ended the run before its last thread did.
     pub stopped_early: bool,
+    pub engine: Engine,
     /// If only a sample was run: how many blocks that had.
     pub checked_blocks: Option<u64>,
     /// Of each cluster, if the blocks were chosen. It counts the interpreter's steps.

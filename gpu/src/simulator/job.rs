@@ -137,8 +137,9 @@ impl<'a> Job<'a> {
         options.engine = super::engine_after(&checked.faults);
         let mut outcome = sim::run(&self.optimised, &launch, &options, &self.progress[1])?;
         outcome.faults.extend(checked.faults);
-        let sim::Outcome { disagreement, checked_blocks, .. } = checked;
-        Ok(sim::Outcome { disagreement, checked_blocks, ..outcome })
+        outcome.disagreement = checked.disagreement;
+        outcome.checked_blocks = checked.checked_blocks;
+        Ok(outcome)
     }
 
     pub fn share_done(&self) -> f64 {
@@ -206,6 +207,7 @@ impl<'a> Job<'a> {
             faults: outcome.faults,
             disagreement: outcome.disagreement,
             stopped_early: outcome.stopped_early,
+            engine: outcome.engine,
             checked_blocks: outcome.checked_blocks,
             printed: if task.is_launch() {
                 String::from_utf8_lossy(&outcome.printed).into()

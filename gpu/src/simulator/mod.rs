@@ -89,6 +89,8 @@ pub struct Simulated {
     pub faults: Vec<sim::Fault>,
     pub disagreement: Option<sim::Disagreement>,
     pub stopped_early: bool,
+    /// The one that gave the values.
+    pub engine: sim::Engine,
     /// If races and unset values were sought only in a sample: how many blocks that had.
     pub checked_blocks: Option<u64>,
     pub launched: Launched,
@@ -290,7 +292,7 @@ pub fn hardware(card: &Card, stack_bytes: u64) -> sim::Hardware {
 pub fn engine() -> sim::Engine {
     match std::env::var("WARPBOOK_ENGINE").as_deref() {
         Ok("interpreter") => sim::Engine::Interpreter,
-        _ => sim::Engine::Fastest,
+        _ => sim::Engine::Wide,
     }
 }
 

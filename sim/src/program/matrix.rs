@@ -74,6 +74,7 @@ pub enum Factor {
 }
 
 /// A matrix spread over a warp's registers. Its inner dimension is K for A and B, and N for C.
+#[derive(Clone)]
 pub struct Fragment {
     pub element: Type,
     pub outer: usize,

@@ -18,6 +18,5 @@ mod wgmma;
 mod x86;
 
 pub use mma::{MAX_SUM_WORDS, multiply};
-#[allow(unused_imports)]
 pub use moves::{Layout, load_fragment, load_tile, store_fragment, store_tile, transpose};
 pub use wgmma::{Chunks, WARP_ROWS, accumulate, chunk_offsets, chunks_of_registers};

@@ -1,6 +1,5 @@
 //! Moves matrices between registers and plain bytes. The caller has checked their bounds, and a
 //! slice that is too short is a panic.
-#![cfg_attr(not(test), allow(dead_code))]
 
 use super::factor::Side;
 use super::vectors::{Vectors, with_vectors};
@@ -15,12 +14,6 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// The bytes from the start of the matrix to its end.
-    pub fn span(self, fragment: &Fragment) -> usize {
-        let last = [fragment.outer - 1, fragment.inner - 1];
-        self.offset(last, fragment.element.bytes()) + fragment.element.bytes()
-    }
-
     #[inline(always)]
     fn offset(self, [outer, inner]: [usize; 2], size: usize) -> usize {
         let (line, along) = if self.inner_is_contiguous { (outer, inner) } else { (inner, outer) };

@@ -182,7 +182,7 @@ fn a_stored_fragment_lies_by_rows_or_by_columns_and_loads_as_it_was() {
             let layout = Layout { inner_is_contiguous: by_rows == (role != 1), stride_bytes: 272 };
             let (own, size) =
                 (&rows[32 * role..][..fragment.words.len()], fragment.element.bytes());
-            let mut bytes = vec![0; layout.span(&fragment)];
+            let mut bytes = vec![0; 32 * layout.stride_bytes];
             store_fragment(&fragment, layout, |word| &own[word], &mut bytes);
             let width = if role == 1 { fragment.outer } else { fragment.inner };
             for (at, bits) in elements(&fragment, &rows).into_iter().enumerate() {

@@ -81,6 +81,25 @@ impl<'a> Bytes<'a> {
         words
     }
 
+    /// Fills `lines` with runs of `length` bytes, a multiple of 16, that are `stride` apart.
+    #[inline(always)]
+    pub fn read_lines(self, lines: &mut [u8], length: usize, stride: usize) {
+        for (number, line) in lines.chunks_exact_mut(length).enumerate() {
+            for (chunk, at) in line.as_chunks_mut().0.iter_mut().zip(0..) {
+                [*chunk] = self.skip(number * stride).read::<16, 1>(16 * at);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn write_lines(self, lines: &[u8], length: usize, stride: usize) {
+        for (number, line) in lines.chunks_exact(length).enumerate() {
+            for (&chunk, at) in line.as_chunks::<16>().0.iter().zip(0..) {
+                self.skip(number * stride).write(16 * at, [chunk]);
+            }
+        }
+    }
+
     /// Of 1, 2, 4 or 8 bytes.
     #[inline(always)]
     pub fn get(self, offset: u32, bytes: u32) -> u64 {

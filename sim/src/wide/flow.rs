@@ -12,7 +12,7 @@ use crate::program::{Special, Vote};
 use crate::schedule::SLICE_TURNS;
 use crate::{Checks, Place};
 
-const SIGHTING_TURNS: u64 = 1 << 12;
+pub const SIGHTING_TURNS: u64 = 1 << 12;
 /// A loop lets other threads run this often, in case it waits for them.
 const PATIENCE_TURNS: u64 = 1 << 20;
 
@@ -20,7 +20,7 @@ const PATIENCE_TURNS: u64 = 1 << 20;
 #[derive(Default)]
 pub struct Block {
     pub number: u64,
-    turns: u64,
+    pub turns: u64,
     /// The threads that have stored something, or gone round a loop that has a barrier, since
     /// they last passed one. If one exits, it may have skipped a barrier.
     pub busy: Threads,
@@ -32,12 +32,6 @@ pub struct Block {
     pub minds_order: bool,
     pub has_strong_access: bool,
     ayes: u32,
-}
-
-impl Block {
-    pub fn is_long(&self) -> bool {
-        self.turns > 64
-    }
 }
 
 /// Which of the active threads a predicate picks.
@@ -63,52 +57,32 @@ impl Worker<'_> {
 
     #[inline(always)]
     fn run_steps(&mut self) -> Flow {
-        let steps = &self.job.routine.steps[..];
+        let (steps, solos) = (&self.job.routine.steps[..], &self.job.solos[..]);
         let mut next = 0;
         loop {
             if next == self.groups.next_step {
                 self.groups.join();
             }
+            if !solos.is_empty() {
+                next = self.run_solo(solos, next)?;
+            }
             let (at, step) = (next as usize, &steps[next as usize]);
-            next += 1;
-            let onward = match &step.op {
+            (next, self.work) = (next + 1, self.work + u64::from(self.groups.active.warp_count));
+            match &step.op {
                 &Op::Copy { is_last_use } => {
-                    self.write_row(step.results[0], step.sources[0], is_last_use);
-                    continue;
+                    self.write_row(step.results[0], step.sources[0], is_last_use)
                 }
-                Op::Add(kernel) => {
-                    self.add(at, kernel, step);
-                    continue;
-                }
-                Op::AddLong(kernel) => {
-                    self.add_long(at, kernel, step);
-                    continue;
-                }
-                &Op::Index { kernel, is_signed } => {
-                    self.index(at, kernel, is_signed, step);
-                    continue;
-                }
-                Op::Compute(kernel) => {
-                    self.compute::<4>(at, kernel, step);
-                    continue;
-                }
-                Op::ComputeLong(kernel) => {
-                    self.compute::<8>(at, kernel, step);
-                    continue;
-                }
-                Op::Load(access) => {
-                    self.load(at, access, step)?;
-                    continue;
-                }
-                Op::Store(access) => {
-                    self.store(at, access, step)?;
-                    continue;
-                }
-                _ => self.control(step, next)?,
-            };
-            match onward {
-                Some(step) => next = step,
-                None => return self.finish(),
+                Op::Add(kernel) => self.add(at, kernel, step),
+                Op::AddLong(kernel) => self.add_long(at, kernel, step),
+                &Op::Index { kernel, is_signed } => self.index(at, kernel, is_signed, step),
+                Op::Compute(kernel) => self.compute::<4>(at, kernel, step),
+                Op::ComputeLong(kernel) => self.compute::<8>(at, kernel, step),
+                Op::Load(access) => self.load(at, access, step)?,
+                Op::Store(access) => self.store(at, access, step)?,
+                _ => match self.control(step, next)? {
+                    Some(step) => next = step,
+                    None => return self.finish(),
+                },
             }
         }
     }
@@ -147,7 +121,10 @@ impl Worker<'_> {
             Op::Barrier(_) => return self.arrive(step, next),
             Op::Atomic(ref access, combine) => self.atomic(at, access, combine, step)?,
             Op::Exchange(kind) => self.exchange(kind, step)?,
-            Op::Matrix(matrix, ref access) => self.matrix(at, matrix, access.as_ref(), step)?,
+            Op::LoadIfPresent { ref access, masks_off } => {
+                self.load_if_present(at, access, masks_off, step)?
+            }
+            Op::Tensor(ref tensor) => self.tensor(at, tensor, step)?,
             Op::ActiveMask => self.active_mask(step.results[0]),
             Op::Print { scope } => self.print(scope, step)?,
             _ => return Err(Doubt::Unsure),
@@ -173,7 +150,8 @@ impl Worker<'_> {
         self.end_phase()?;
         // The interpreter's warps then take turns in another order.
         let warp_turns = self.block.turns * self.registers.warps as u64;
-        if self.block.minds_order && warp_turns >= SLICE_TURNS && !self.job.block.is_single {
+        let is_reordered = warp_turns >= SLICE_TURNS || self.job.program.has_wgmma;
+        if self.block.minds_order && is_reordered && !self.job.block.is_single {
             return Err(Doubt::Unsure);
         }
         self.touches.end_block(&self.patterns)

@@ -8,15 +8,18 @@ use rayon::prelude::*;
 use super::bytes::Bytes;
 use super::compile::{Fixed, Op, Register, Routine};
 use super::queue::Queue;
+use super::solo::Solo;
 use super::threads::{Active, Threads};
 use super::touches::Sets;
 use super::{Doubt, Doubted, Flow, Job, Worker, atomics};
 use crate::address::FIRST_VARIABLE;
 use crate::memory::{Global, working_copy};
 use crate::program::Special;
-use crate::{Checks, Footprint, Launch, Options, Outcome, Program, Progress};
+use crate::{Checks, Engine, Footprint, Launch, Options, Outcome, Program, Progress, sample};
 
 const MAX_REGISTER_ROWS: usize = 1 << 19;
+/// The cores share the count of blocks, so each adds to it only after this much work.
+const REPORTED_WORK: u64 = 1 << 16;
 
 /// The outcome of a launch that has no fault, or else the first block that might have one.
 pub fn run(
@@ -35,7 +38,7 @@ pub fn run(
     }
     let block = Active::new(Threads::first(launch.block.iter().product::<u32>() as usize));
     let routine = Routine::new(program, launch, &constants, options.checks)
-        .filter(|it| it.registers * (block.warps.count_ones() as usize) < MAX_REGISTER_ROWS)
+        .filter(|it| it.registers * (block.warp_count as usize) < MAX_REGISTER_ROWS)
         .ok_or(unsure)?;
     let has_atomics = routine.steps.iter().any(|step| matches!(step.op, Op::Atomic(..)));
     if has_atomics && options.compares_orders {
@@ -62,6 +65,11 @@ pub fn run(
             checks: options.checks,
             progress,
             routine: &routine,
+            solos: if block.is_single {
+                routine.steps.iter().map(Solo::of).collect()
+            } else {
+                Vec::new()
+            },
             global: &global,
             memory: memory.collect(),
             block,
@@ -76,10 +84,8 @@ pub fn run(
                 || (options.checks == Checks::Basic && !atomics_commute),
             queue: Queue::new(workers),
         };
-        match job.run(workers) {
-            Ok((touched, printed)) => {
-                return Ok(Outcome { printed, ..outcome(program, &global, copies, touched) });
-            }
+        match job.run(workers, options.may_sample) {
+            Ok((touched, some)) => return Ok(complete(some, program, &global, copies, touched)),
             Err(Doubted { doubt: Doubt::Untracked(region), .. }) => {
                 global.regions[region].is_tracked = true
             }
@@ -89,11 +95,15 @@ pub fn run(
 }
 
 impl Job<'_> {
-    /// Returns what was touched of each region, and what was printed.
-    fn run(&self, workers: usize) -> Result<(Vec<Sets>, Vec<u8>), Doubted> {
+    /// Returns what was touched of each region, and the part of the outcome that has no bytes.
+    fn run(&self, workers: usize, may_sample: bool) -> Result<(Vec<Sets>, Outcome), Doubted> {
         let mut workers = Vec::from_iter((0..workers).map(|_| None));
         self.progress.blocks_done.store(0, Relaxed);
-        self.run_blocks(0..self.blocks, &mut workers)?;
+        let mut checked_blocks = None;
+        match sample::blocks(self.launch.grid, None).filter(|_| may_sample) {
+            Some(sample) => checked_blocks = self.run_enough(sample, &mut workers)?,
+            None => self.run_blocks(0..self.blocks, &mut workers)?,
+        }
         let at_end = |doubt| Doubted { block: self.blocks - 1, doubt };
         let mut touched = vec![Sets::default(); self.memory.len()];
         let (mut lines, mut texts) = (Vec::new(), Vec::new());
@@ -106,7 +116,35 @@ impl Job<'_> {
             return Err(at_end(Doubt::Unsure));
         }
         lines.sort_by_key(|&(block, _)| block);
-        Ok((touched, lines.into_iter().flat_map(|(_, line)| line).collect()))
+        let printed = lines.into_iter().flat_map(|(_, line)| line).collect();
+        Ok((
+            touched,
+            Outcome { engine: Engine::Wide, printed, checked_blocks, ..Outcome::default() },
+        ))
+    }
+
+    /// Runs the blocks in order until that has taken long, and then only the rest of the sample. It
+    /// counts work rather than time, so as to stop at the same block in every run. Returns how many
+    /// it ran, unless that is all.
+    fn run_enough<'a>(
+        &'a self,
+        sample: Vec<Range<u64>>,
+        workers: &mut [Option<Worker<'a>>],
+    ) -> Result<Option<u64>, Doubted> {
+        let (mut done, mut work) = (0, 0);
+        while done < self.blocks && work <= sample::most_work() {
+            // As many as would use up half of what is left, at the rate so far.
+            let affordable = (sample::most_work() - work) / (2 * work / done.max(1)).max(1);
+            let end =
+                self.blocks.min(done + affordable.min(16 * done).max(4 * workers.len() as u64));
+            self.run_blocks(done..end, workers)?;
+            (done, work) = (end, workers.iter().flatten().map(|worker| worker.work).sum());
+        }
+        let rest =
+            Vec::from_iter(sample.into_iter().map(|run| run.start.max(done)..run.end.max(done)));
+        rest.iter().try_for_each(|run| self.run_blocks(run.clone(), workers))?;
+        self.progress.blocks_done.store(self.blocks, Relaxed);
+        Ok(Some(done + sample::count(&rest)).filter(|&checked| checked < self.blocks))
     }
 
     fn run_blocks<'a>(
@@ -116,16 +154,13 @@ impl Job<'_> {
     ) -> Result<(), Doubted> {
         self.queue.fill(blocks);
         let work = |worker: &mut Option<Worker<'a>>| {
-            // A short first batch shows progress soon, however long a block takes.
-            let mut most = 1;
-            while let Some(batch) = self.queue.take(most) {
+            while let Some(batch) = self.queue.take() {
                 let worker = worker.get_or_insert_with(|| Worker::new(self));
                 let _ending = Ending(&self.queue, batch.start);
                 if let Err(doubt) = worker.run_batch(batch) {
                     self.queue.doubted.fetch_min(worker.block.number, Relaxed);
                     return Some(Doubted { block: worker.block.number, doubt });
                 }
-                most = most.saturating_mul(2);
             }
             None
         };
@@ -145,13 +180,13 @@ impl Drop for Ending<'_> {
 impl Worker<'_> {
     fn run_batch(&mut self, batch: Range<u64>) -> Flow {
         self.batch_start = batch.start;
-        let (progress, mut reported) = (self.job.progress, batch.start);
+        let mut reported = (batch.start, self.work);
         for block in batch.clone() {
             self.run_block(block)?;
             self.job.goes_on(block)?;
-            if block + 1 == batch.end || self.block.is_long() {
-                progress.blocks_done.fetch_add(block + 1 - reported, Relaxed);
-                reported = block + 1;
+            if block + 1 == batch.end || self.work - reported.1 > REPORTED_WORK {
+                self.job.progress.blocks_done.fetch_add(block + 1 - reported.0, Relaxed);
+                reported = (block + 1, self.work);
             }
         }
         self.apply_updates()
@@ -162,13 +197,13 @@ fn is_written([_, writes, atomics]: &Sets) -> bool {
     !writes.is_empty() || !atomics.is_empty()
 }
 
-fn outcome(
+fn complete(
+    mut outcome: Outcome,
     program: &Program,
     global: &Global,
     copies: Vec<Option<Vec<u8>>>,
     touched: Vec<Sets>,
 ) -> Outcome {
-    let mut outcome = Outcome::default();
     for (region, (copy, sets)) in copies.into_iter().zip(touched).enumerate().skip(FIRST_VARIABLE) {
         let new = copy.filter(|_| is_written(&sets));
         let mut footprint: Footprint =

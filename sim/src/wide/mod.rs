@@ -14,7 +14,6 @@ mod flow;
 mod grid;
 mod groups;
 mod local;
-mod matrix;
 mod moves;
 mod pattern;
 mod print;
@@ -23,6 +22,10 @@ mod races;
 mod reach;
 mod registers;
 mod shared;
+mod solo;
+mod tensor;
+#[cfg(test)]
+mod tests;
 mod threads;
 mod touches;
 mod transfer;
@@ -78,6 +81,8 @@ struct Job<'a> {
     checks: Checks,
     progress: &'a Progress,
     routine: &'a Routine<'a>,
+    /// Empty, unless a block is one thread.
+    solos: Vec<solo::Solo<'a>>,
     global: &'a Global<'a>,
     /// For each region.
     memory: Vec<bytes::Bytes<'a>>,
@@ -95,6 +100,8 @@ struct Job<'a> {
 struct Worker<'a> {
     job: &'a Job<'a>,
     batch_start: u64,
+    /// No more than the interpreter's would be. See [`crate::sample::most_work`].
+    work: u64,
     block: flow::Block,
     /// Goes up at each barrier, and at each block's end.
     phase: u64,
@@ -150,6 +157,7 @@ impl<'a> Worker<'a> {
         let mut worker = Self {
             job,
             batch_start: 0,
+            work: 0,
             block: flow::Block::default(),
             phase: 1,
             groups: groups::Groups::new(job.block),

@@ -39,11 +39,11 @@ impl Queue {
     }
 
     /// Batches get smaller towards the end, so that the workers finish together.
-    pub fn take(&self, most: u64) -> Option<Range<u64>> {
+    pub fn take(&self) -> Option<Range<u64>> {
         let mut state = self.lock();
         let Range { start, end } = state.unstarted;
         (start < end.min(self.doubted.load(Relaxed))).then_some(())?;
-        let end = start + ((end - start) / (2 * self.workers)).clamp(1, most.min(MAX_BATCH));
+        let end = start + ((end - start) / (2 * self.workers)).clamp(1, MAX_BATCH);
         state.unstarted.start = end;
         state.running.insert(start, end);
         Some(start..end)

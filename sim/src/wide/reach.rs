@@ -10,6 +10,8 @@ use crate::{Access as Kind, Region};
 
 /// An instruction stops keeping patterns once this many more were new than were known.
 const MAX_NEW_PATTERNS: u32 = 128;
+/// A checked access takes the interpreter at least as long as this many other instructions.
+const ACCESS_WORK: u64 = 10;
 
 #[derive(Clone, Copy)]
 pub struct Reach {
@@ -23,23 +25,26 @@ pub struct Reach {
 #[derive(Clone, Default)]
 pub struct Site {
     /// An address's shape, and the groups' stamp.
-    key: Option<(u32, u64)>,
-    pattern: PatternId,
-    least: i32,
+    pub key: Option<(u32, u64)>,
+    /// Of a matrix's rows.
+    pub stride_bytes: u32,
+    pub pattern: PatternId,
+    /// Of the shape's differences, among the active threads.
+    pub least: i32,
     new_patterns: u32,
-    window: Window,
+    pub window: Window,
     /// The phase and the address of a strong load.
     polled: (u64, u64),
 }
 
 /// An array's addresses.
 #[derive(Clone, Copy, Default)]
-struct Window {
-    start: u64,
-    length: u64,
-    array: Array,
-    is_watched: bool,
-    keeps_touches: bool,
+pub struct Window {
+    pub start: u64,
+    pub length: u64,
+    pub array: Array,
+    pub is_watched: bool,
+    pub keeps_touches: bool,
 }
 
 impl Worker<'_> {
@@ -84,6 +89,7 @@ impl Worker<'_> {
         let (Window { start, length, array, is_watched, keeps_touches }, pattern) =
             (self.sites[at].window, self.patterns.get(id));
         let origin = (address - start) as usize;
+        self.work += ACCESS_WORK * u64::from(pattern.active.warp_count);
         let is_aligned = (address as u32 | pattern.offset_bits) & (alignment - 1) == 0;
         if !is_aligned || origin as u64 + u64::from(pattern.span) > length {
             return Err(Doubt::Unsure);
@@ -201,7 +207,7 @@ impl Worker<'_> {
                 (Array::Global(index as u32), job.memory[index].len(), is_watched, keeps_touches)
             }
             Target::Shared(index) if let Some(array) = self.shared.get(index) => {
-                (Array::Shared(index as u32), array.bytes.len(), job.watches_shared, false)
+                (Array::Shared(index as u32), array.length, job.watches_shared, false)
             }
             _ => return Err(Doubt::Unsure),
         };

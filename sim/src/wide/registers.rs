@@ -53,7 +53,7 @@ fn aligned(words: &mut [u32]) -> &mut [Row] {
 
 impl Registers {
     pub fn new(count: usize, block: &Active) -> Self {
-        let warps = block.warps.count_ones() as usize;
+        let warps = block.warp_count as usize;
         Self {
             values: vec![Value::default(); count],
             homes: (0..count).map(|register| (register * warps) as u32).collect(),
@@ -72,6 +72,11 @@ impl Registers {
     #[inline(always)]
     pub fn set(&mut self, register: Register, value: Value) {
         self.values[register as usize] = value;
+    }
+
+    #[inline(always)]
+    pub fn values(&mut self) -> &mut [Value] {
+        &mut self.values
     }
 
     #[inline(always)]

@@ -4,7 +4,8 @@ use super::pattern::Pattern;
 use crate::byte_set::words;
 
 pub struct Shared {
-    pub bytes: Vec<u8>,
+    pub words: Vec<u32>,
+    pub length: usize,
     /// A bit for each byte.
     unset: Vec<u64>,
     starts_unset: bool,
@@ -15,18 +16,24 @@ pub struct Shared {
 impl Shared {
     pub fn new(bytes: usize, starts_unset: bool) -> Self {
         Self {
-            bytes: vec![0; bytes],
+            words: vec![0; bytes.div_ceil(4)],
+            length: bytes,
             unset: vec![0; bytes.div_ceil(64)],
             starts_unset,
             may_have_unset: false,
         }
     }
 
+    #[inline(always)]
+    pub fn bytes(&mut self) -> &mut [u8] {
+        &mut bytemuck::cast_slice_mut(&mut self.words)[..self.length]
+    }
+
     /// For a new block.
     pub fn clear(&mut self) {
-        self.bytes.fill(0);
+        self.words.fill(0);
         if self.starts_unset {
-            words(0..self.bytes.len()).for_each(|(at, bits)| self.unset[at] = bits);
+            words(0..self.length).for_each(|(at, bits)| self.unset[at] = bits);
         } else if self.may_have_unset {
             self.unset.fill(0);
         }
@@ -50,6 +57,11 @@ impl Shared {
             });
         }
         unset == 0
+    }
+
+    pub fn are_set(&self, offsets: &[u32], bytes: u32) -> bool {
+        let mut bits = offsets.iter().flat_map(|&at| words(at as usize..(at + bytes) as usize));
+        !self.may_have_unset || bits.all(|(at, bits)| self.unset[at] & bits == 0)
     }
 
     /// A value counts as set if any part of it is.

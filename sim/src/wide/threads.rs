@@ -77,6 +77,7 @@ pub struct Active {
     pub threads: Threads,
     /// Those that have any of the threads.
     pub warps: Mask,
+    pub warp_count: u32,
     pub first: usize,
     pub is_single: bool,
 }
@@ -89,6 +90,7 @@ impl Active {
         Self {
             threads,
             warps,
+            warp_count: warps.count_ones(),
             first: 32 * first(warps) + first(mask),
             is_single: warps.is_power_of_two() && mask.is_power_of_two(),
         }

@@ -8,7 +8,7 @@ use super::threads::Threads;
 use super::value::Value;
 use super::{Array, Doubt, Flow, Job, Worker, moves};
 use crate::alu::Stream;
-use crate::lanes::{Row, lanes, mask_where};
+use crate::lanes::{Row, blend, lanes, mask_where};
 use crate::memory::MAX_ACCESS_WORDS;
 use crate::{Access as Kind, Checks};
 
@@ -16,7 +16,7 @@ use crate::{Access as Kind, Checks};
 pub fn bytes_of<'m>(array: Array, job: &Job<'m>, shared: &'m mut [Shared]) -> Bytes<'m> {
     match array {
         Array::Global(region) => job.memory[region as usize],
-        Array::Shared(index) => Bytes::writable(&mut shared[index as usize].bytes),
+        Array::Shared(index) => Bytes::writable(shared[index as usize].bytes()),
     }
 }
 
@@ -41,8 +41,57 @@ impl Worker<'_> {
         self.read(reach, &step.results)
     }
 
+    /// The threads with nothing to read get zeros, which are unset if it `masks_off`.
+    pub fn load_if_present(
+        &mut self,
+        at: usize,
+        access: &Access,
+        masks_off: bool,
+        step: &Step,
+    ) -> Flow {
+        step.sources.iter().try_for_each(|&source| self.require_set(source))?;
+        let (all, present) = (self.groups.active, step.sources[2]);
+        if matches!(self.registers.get(present), Value { bits, shape: 0 } if bits >= access.bytes) {
+            return self.load(at, access, step);
+        }
+        let (from, reading) =
+            (self.registers.source(present, all.warps), self.registers.truths(present, &all));
+        let rows = self.registers.rows();
+        let is_partial = |(warp, mask)| {
+            mask & mask_where(|lane| (1..access.bytes).contains(&rows[from.row(warp)][lane])) != 0
+        };
+        if all.by_warp().any(is_partial) {
+            return Err(Doubt::Unsure);
+        }
+        if reading.is_empty() {
+            let value = if masks_off { Value::UNSET } else { Value::uniform(0) };
+            step.results.iter().for_each(|&result| self.registers.set(result, value));
+            return Ok(());
+        }
+        self.with_only(reading, |worker| worker.load(at, access, step))?;
+        let others = all.threads - reading;
+        for &result in &step.results {
+            let to = self.registers.spell_out(result);
+            for warp in lanes(all.warps) {
+                blend(&mut self.registers.rows()[to.row(warp)], &[0; 32], others.0[warp]);
+            }
+            if masks_off {
+                self.registers.mark_unset(result, self.registers.unset(result) | others);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn with_only<T>(&mut self, threads: Threads, act: impl FnOnce(&mut Self) -> T) -> T {
+        let before = (self.groups.active, self.groups.stamp);
+        self.groups.activate(threads);
+        let result = act(self);
+        (self.groups.active, self.groups.stamp) = before;
+        result
+    }
+
     #[inline(always)]
-    pub fn read(&mut self, reach: Reach, results: &[Register]) -> Flow {
+    fn read(&mut self, reach: Reach, results: &[Register]) -> Flow {
         let memory = bytes_of(reach.array, self.job, &mut self.shared).skip(reach.origin);
         let pattern = self.patterns.get(reach.pattern);
         if pattern.span == pattern.bytes {
@@ -123,7 +172,7 @@ impl Worker<'_> {
     }
 
     #[inline(always)]
-    pub fn write(&mut self, reach: Reach, words: &[Register]) -> Flow {
+    fn write(&mut self, reach: Reach, words: &[Register]) -> Flow {
         let memory = bytes_of(reach.array, self.job, &mut self.shared).skip(reach.origin);
         let pattern = self.patterns.get(reach.pattern);
         if pattern.active.is_single {

@@ -29,6 +29,7 @@ pub struct Frame {
     pub base: usize,
     pub scope: usize,
     pub line: u32,
+    pub pc: u32,
 }
 
 /// A target is an item's number.
@@ -61,7 +62,7 @@ impl What<'_> {
 pub fn flatten(program: &Program) -> Option<Flat<'_>> {
     let mut flat = Flat { items: Vec::new(), rows: 0, scopes: vec![Vec::new()] };
     let base = program.constants.len().next_multiple_of(4) + program.launch_rows;
-    let frame = Frame { base, scope: 0, line: 0 };
+    let frame = Frame { base, scope: 0, line: 0, pc: 0 };
     flat.push(What::Enter(program.function(program.entry), base, None), None, frame);
     flat.inline(program, &mut vec![program.entry], frame)?;
     flat.push(What::Exit, None, frame);
@@ -93,7 +94,7 @@ impl<'a> Flat<'a> {
             (self.items.len() < MAX_ITEMS).then_some(())?;
             places.push(self.items.len() as u32);
             let Instruction { ref op, mut guard, line, .. } = program.code[pc as usize];
-            let frame = Frame { base, scope, line: if line == 0 { outer.line } else { line } };
+            let frame = Frame { base, scope, pc, line: if line == 0 { outer.line } else { line } };
             let ends_segment = matches!(op, Op::Call(_) | Op::Barrier(_) | Op::Switch { .. });
             if let Some((predicate, wanted)) = guard.take_if(|_| ends_segment) {
                 jumps.push(self.items.len());

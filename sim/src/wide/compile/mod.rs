@@ -3,7 +3,10 @@
 //! Calls are inlined, so every row of every frame is one register. Results go to temporaries, and
 //! only [`Op::Copy`] writes a row, so nothing else need spare the threads that are elsewhere.
 
+mod arithmetic;
 mod flatten;
+mod memory;
+mod tensor;
 mod tidy;
 mod translate;
 
@@ -13,7 +16,7 @@ use fixedbitset::FixedBitSet;
 
 use crate::address::{self, Target};
 use crate::alu::{Combine, Kernel};
-use crate::program::{ExchangeKind, Matrix, Special, Vote};
+use crate::program::{ExchangeKind, Fragment, Product, Special, Vote};
 use crate::{Checks, Launch, Program};
 
 /// The frames' rows, then [`Routine::fixed`], then the temporaries.
@@ -70,7 +73,12 @@ pub enum Op<'a> {
     Atomic(Access, Combine),
     /// Its sources are the members, the value's halves, and the controls.
     Exchange(ExchangeKind),
-    Matrix(&'a Matrix, Option<Access>),
+    /// The source's end of a `cp.async`. Its third source is the bytes that are to be read.
+    LoadIfPresent {
+        access: Access,
+        masks_off: bool,
+    },
+    Tensor(Box<Tensor<'a>>),
     ActiveMask,
     /// Its sources are the halves of the format's address, and of the arguments'.
     Print {
@@ -100,6 +108,35 @@ pub enum Op<'a> {
     },
     /// Only the interpreter can do this.
     GiveUp,
+}
+
+/// The slots that it reads are the numbers of its step's sources.
+pub enum Tensor<'a> {
+    Multiply {
+        factors: [Fragment; 3],
+        sums: &'a Fragment,
+        saturates: bool,
+    },
+    /// Its sources are the address, the stride, and any words to store.
+    Move {
+        access: Access,
+        is_store: bool,
+        inner_is_contiguous: bool,
+        fragment: &'a Fragment,
+    },
+    Tiles {
+        access: Access,
+        is_store: bool,
+        is_transposed: bool,
+    },
+    Product(Product),
+    /// It only brings each warp's lanes together.
+    Meet,
+}
+
+impl Tensor<'_> {
+    /// A `Move` has this many more results, to work in.
+    pub const SCRATCH: usize = 2;
 }
 
 #[derive(Clone, Copy)]

@@ -2,19 +2,14 @@
 //! copies, folds constants, computes an index once, and keeps local variables in registers.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::flatten::{Flat, Frame, Item, What};
-use super::{Access, Fixed, Op, Register, Step, local_byte};
-use crate::alu::{self, Algebra, Form, Kernel, Opcode, Operation};
-use crate::program::{
-    self, Address, Call, Callee, Function, Matrix, Rows, Slot, Special, Transfer,
-};
-use crate::ptx::Space;
-use crate::race::Scope;
+use super::{Fixed, Op, Register, Step};
+use crate::alu::{Algebra, Form};
+use crate::program::{self, Call, Callee, Function, Rows, Slot, Special};
 use crate::{Checks, Launch, Program, address};
 
 const MAX_STEPS: usize = 1 << 18;
@@ -31,48 +26,37 @@ pub struct Draft<'a> {
 }
 
 /// A register, and how often it had been written.
-type Held = (Register, u32);
-
-/// The low and the high half of each source of a kernel.
-type Operands = [[Register; 2]; 4];
+pub type Held = (Register, u32);
 
 /// A 64-bit value that is a 32-bit one, widened and multiplied by a constant.
 #[derive(Clone, Copy)]
-struct Scaled {
-    index: Held,
-    is_signed: bool,
-    scale: u32,
+pub struct Scaled {
+    pub index: Held,
+    pub is_signed: bool,
+    pub scale: u32,
 }
 
-/// Unsigned, then signed.
-static INDEXINGS: LazyLock<[Kernel; 2]> = LazyLock::new(|| {
-    ["mad.wide.u32", "mad.wide.s32"].map(|name| {
-        let algebra = Algebra::of(&Opcode::new(name));
-        alu::kernel(&mut Opcode::new(name), &[]).expect("it is an instruction").with(algebra)
-    })
-});
-
-struct Translator<'a, 'l> {
-    program: &'a Program,
+pub struct Translator<'a, 'l> {
+    pub program: &'a Program,
     launch: &'l Launch<'l>,
     constants: &'l [u32],
-    checks: Checks,
-    draft: Draft<'a>,
-    frame: Frame,
+    pub checks: Checks,
+    pub draft: Draft<'a>,
+    pub frame: Frame,
     /// For each row.
     writes: Vec<u32>,
     /// By row: another register with its value.
     twins: FxHashMap<Register, Held>,
     /// By kernel and sources.
-    computed: FxHashMap<(Algebra, [Form; 5], Vec<Held>), Vec<Register>>,
+    pub computed: FxHashMap<(Algebra, [Form; 5], Vec<Held>), Vec<Register>>,
     /// By temporary: the predicate that it is the opposite of.
-    opposites: FxHashMap<Register, Held>,
+    pub opposites: FxHashMap<Register, Held>,
     /// By a temporary's halves.
-    scaled: FxHashMap<[Register; 2], Scaled>,
+    pub scaled: FxHashMap<[Register; 2], Scaled>,
     next_label: u32,
 }
 
-type Guard = Option<(Register, bool)>;
+pub type Guard = Option<(Register, bool)>;
 
 pub fn translate<'a>(
     program: &'a Program,
@@ -112,7 +96,7 @@ pub fn translate<'a>(
 }
 
 impl<'a> Translator<'a, '_> {
-    fn emit(&mut self, op: Op<'a>, results: usize, sources: Vec<Register>) -> Vec<Register> {
+    pub fn emit(&mut self, op: Op<'a>, results: usize, sources: Vec<Register>) -> Vec<Register> {
         let first = FIRST_TEMPORARY + self.draft.temporaries;
         self.draft.temporaries += results as u32;
         let results = Vec::from_iter((first..).take(results));
@@ -125,19 +109,19 @@ impl<'a> Translator<'a, '_> {
         (self.twins, self.computed, self.opposites, self.scaled) = Default::default();
     }
 
-    fn fixed(&mut self, fixed: Fixed) -> Register {
+    pub fn fixed(&mut self, fixed: Fixed) -> Register {
         (self.draft.rows + self.draft.fixed.insert_full(fixed).0) as Register
     }
 
-    fn literal(&mut self, bits: u64, rows: u32) -> Vec<Register> {
+    pub fn literal(&mut self, bits: u64, rows: u32) -> Vec<Register> {
         (0..rows).map(|half| self.fixed(Fixed::Bits((bits >> (32 * half)) as u32))).collect()
     }
 
-    fn zero(&mut self) -> Register {
+    pub fn zero(&mut self) -> Register {
         self.fixed(Fixed::Bits(0))
     }
 
-    fn bits(&self, halves: &[Register]) -> Option<u64> {
+    pub fn bits(&self, halves: &[Register]) -> Option<u64> {
         halves.iter().rev().try_fold(0, |high, &register| {
             match self.draft.fixed.get_index((register as usize).checked_sub(self.draft.rows)?)? {
                 &Fixed::Bits(bits) => Some(high << 32 | u64::from(bits)),
@@ -146,11 +130,11 @@ impl<'a> Translator<'a, '_> {
         })
     }
 
-    fn held(&self, register: Register) -> Held {
+    pub fn held(&self, register: Register) -> Held {
         (register, self.writes.get(register as usize).copied().unwrap_or(0))
     }
 
-    fn read_row(&mut self, row: usize) -> Register {
+    pub fn read_row(&mut self, row: usize) -> Register {
         if let Some(&bits) = self.constants.get(row) {
             return self.fixed(Fixed::Bits(bits));
         }
@@ -158,23 +142,23 @@ impl<'a> Translator<'a, '_> {
         twin.map_or(row as Register, |twin| twin.0)
     }
 
-    fn read(&mut self, slot: Slot) -> Register {
+    pub fn read(&mut self, slot: Slot) -> Register {
         self.read_row(slot.row(self.frame.base))
     }
 
-    fn read_all(&mut self, slots: &[Slot]) -> Vec<Register> {
+    pub fn read_all(&mut self, slots: &[Slot]) -> Vec<Register> {
         slots.iter().map(|&slot| self.read(slot)).collect()
     }
 
-    fn halves(&mut self, Rows { first, count }: Rows) -> [Register; 2] {
+    pub fn halves(&mut self, Rows { first, count }: Rows) -> [Register; 2] {
         [0, 1].map(|half| if half < count { self.read(first.plus(half)) } else { self.zero() })
     }
 
-    fn rows(&self, slots: impl IntoIterator<Item = Slot>) -> Vec<usize> {
+    pub fn rows(&self, slots: impl IntoIterator<Item = Slot>) -> Vec<usize> {
         slots.into_iter().map(|slot| slot.row(self.frame.base)).collect()
     }
 
-    fn forget(&mut self, row: usize) {
+    pub fn forget(&mut self, row: usize) {
         self.writes[row] += 1;
         self.twins.remove(&(row as Register));
     }
@@ -189,7 +173,7 @@ impl<'a> Translator<'a, '_> {
     }
 
     /// Writes what `make` gives to these rows. Both are done only where the guard holds.
-    fn guarded(
+    pub fn guarded(
         &mut self,
         guard: Guard,
         rows: &[usize],
@@ -207,7 +191,7 @@ impl<'a> Translator<'a, '_> {
         }
     }
 
-    fn assign(&mut self, guard: Guard, first: Slot, values: Vec<Register>) {
+    pub fn assign(&mut self, guard: Guard, first: Slot, values: Vec<Register>) {
         let rows = self.rows((0..values.len() as u32).map(|row| first.plus(row)));
         self.guarded(guard, &rows, |_| values);
     }
@@ -302,18 +286,11 @@ impl<'a> Translator<'a, '_> {
             }
             Plain::Load(transfer) => self.transfer(transfer, false, guard),
             Plain::Store(transfer) => self.transfer(transfer, true, guard),
-            Plain::Atomic(atomic) if atomic.combine.operation != Operation::CompareAndSwap => {
-                let (combine, operand) = (atomic.combine, atomic.operands[0]);
-                let (access, base) =
-                    self.access(&atomic.address, combine.ty.bytes() as u32, Some(atomic.scope));
-                let sources = [base, self.halves(operand)].concat();
-                let result =
-                    atomic.result.iter().flat_map(|to| (0..operand.count).map(|row| to.plus(row)));
-                let rows = self.rows(result);
-                self.guarded(guard, &rows, |this| {
-                    this.emit(Op::Atomic(access, combine), rows.len(), sources)
-                });
-            }
+            Plain::Atomic(atomic) => self.atomic(atomic, guard)?,
+            // Only the interpreter follows what is in flight, which CUDA's checks need.
+            Plain::Async(step) if self.checks != Checks::Cuda => self.asynchronous(step, guard)?,
+            &Plain::Repack { to, from, way } => self.repack(to, from, way, guard)?,
+            Plain::UseSums(_) | Plain::MeetWarpgroup if self.checks == Checks::Triton => {}
             Plain::Exchange(exchange) => {
                 let mut sources = vec![self.read(exchange.members)];
                 sources.extend(self.halves(exchange.value));
@@ -357,145 +334,5 @@ impl<'a> Translator<'a, '_> {
             Special::Cluster(_) | Special::Clock { .. } | Special::ActiveMask => return None,
             which => Fixed::Special(which),
         }))
-    }
-
-    fn compute(&mut self, kernel: &'a Kernel, slots: &[Slot; 5]) -> Vec<Register> {
-        let rows = kernel.forms.map(Form::rows);
-        let operands =
-            [1, 2, 3, 4].map(|at| self.halves(Rows { first: slots[at], count: rows[at] }));
-        if let [Some(a), Some(b), Some(c), Some(d)] = operands.map(|halves| self.bits(&halves)) {
-            return self.literal(kernel.function.of_lane(a, b, c, d), rows[0]);
-        }
-        let (kernel, operands) = self.as_index(kernel, operands).unwrap_or((kernel, operands));
-        let (op, sources) = match (kernel.algebra, rows.contains(&2)) {
-            (Algebra::Add, false) => (Op::Add(kernel), operands.map(|[low, _]| low).to_vec()),
-            (_, false) => (Op::Compute(kernel), operands.map(|[low, _]| low).to_vec()),
-            (Algebra::Add, true) => (Op::AddLong(kernel), operands.concat()),
-            (Algebra::Product { is_signed }, true) if kernel.forms == INDEXINGS[0].forms => {
-                (Op::Index { kernel, is_signed }, operands.concat())
-            }
-            (_, true) => (Op::ComputeLong(kernel), operands.concat()),
-        };
-        let held = Vec::from_iter(sources.iter().map(|&source| self.held(source)));
-        let key =
-            kernel.algebra.is_definite().then(|| (kernel.algebra, kernel.forms, held.clone()));
-        if let Some(results) = key.as_ref().and_then(|key| self.computed.get(key)) {
-            return results.clone();
-        }
-        let results = self.emit(op, rows[0] as usize, sources);
-        self.computed.extend(key.map(|key| (key, results.clone())));
-        if kernel.algebra == Algebra::Not {
-            self.opposites.insert(results[0], held[0]);
-        }
-        if let [low, high] = results[..] {
-            let scaled = self.as_scaled(kernel, operands);
-            self.scaled.extend(scaled.map(|scaled| ([low, high], scaled)));
-        }
-        results
-    }
-
-    /// For a kernel with a 64-bit result.
-    fn as_scaled(&self, kernel: &Kernel, [a, b, ..]: Operands) -> Option<Scaled> {
-        let factor = self.bits(&b).and_then(|bits| u32::try_from(bits).ok());
-        let (index, is_signed, scale) = match (kernel.algebra, kernel.forms.map(Form::rows)) {
-            (Algebra::Convert { is_signed }, [_, 1, ..]) => (self.held(a[0]), is_signed, 1),
-            (Algebra::Product { is_signed }, [_, 1, 1, 0, _]) => {
-                (self.held(a[0]), is_signed, factor?)
-            }
-            (Algebra::ShiftLeft | Algebra::Product { .. }, [_, 2, _, 0, _]) => {
-                let Scaled { index, is_signed, scale } = *self.scaled.get(&a)?;
-                let is_shift = kernel.algebra == Algebra::ShiftLeft;
-                let factor = if is_shift { 1u32.checked_shl(factor?)? } else { factor? };
-                (index, is_signed, scale.checked_mul(factor)?)
-            }
-            _ => return None,
-        };
-        i32::try_from(scale).is_ok().then_some(Scaled { index, is_signed, scale })
-    }
-
-    /// For an addition: one step that also does the widening and scaling that led to it.
-    fn as_index(
-        &mut self,
-        kernel: &Kernel,
-        [a, b, _, absent]: Operands,
-    ) -> Option<(&'a Kernel, Operands)> {
-        (kernel.algebra == Algebra::Add && kernel.forms[0].rows() == 2).then_some(())?;
-        let scaled =
-            |halves| self.scaled.get(&halves).filter(|it| self.held(it.index.0) == it.index);
-        let (&Scaled { index, is_signed, scale }, base) =
-            scaled(b).zip(Some(a)).or(scaled(a).zip(Some(b)))?;
-        let scale = self.fixed(Fixed::Bits(scale));
-        Some((
-            &INDEXINGS[usize::from(is_signed)],
-            [[index.0, absent[0]], [scale, absent[0]], base, absent],
-        ))
-    }
-
-    fn access(
-        &mut self,
-        address: &Address,
-        bytes: u32,
-        scope: Option<Scope>,
-    ) -> (Access, [Register; 2]) {
-        let may_be_local = matches!(address.space, Space::Generic | Space::Local | Space::Param);
-        let access = Access {
-            offset: address.offset,
-            window: address::window(address.space, address.base.count == 2),
-            bytes,
-            is_strong: scope.is_some(),
-            is_narrow: scope.is_some_and(|scope| scope != Scope::Device),
-            scope: Some(self.frame.scope).filter(|&scope| may_be_local && scope != 0),
-        };
-        (access, self.halves(address.base))
-    }
-
-    fn transfer(&mut self, transfer: &Transfer, is_store: bool, guard: Guard) {
-        let (access, base) = self.access(&transfer.address, transfer.bytes, transfer.scope);
-        let (scope, words) = (access.scope.unwrap_or(0), self.rows(transfer.words.iter().copied()));
-        let local = self.bits(&base).filter(|_| access.bytes >= 4).and_then(|base| {
-            local_byte(self.program, &self.draft.scopes[scope], access.address(base), access.bytes)
-        });
-        if let Some(byte) = local {
-            let local = Vec::from_iter((byte / 4..).take(words.len()));
-            let (to, from) = if is_store { (local, words) } else { (words, local) };
-            let values = from.into_iter().map(|row| self.read_row(row)).collect();
-            self.guarded(guard, &to, |_| values);
-        } else if is_store {
-            let sources = [&base[..], &self.read_all(&transfer.words)].concat();
-            self.guarded(guard, &[], |this| this.emit(Op::Store(access), 0, sources));
-            for row in self.draft.scopes[scope].clone().into_iter().flatten() {
-                self.forget(row as usize);
-            }
-        } else {
-            self.guarded(guard, &words, |this| {
-                this.emit(Op::Load(access), words.len(), base.into())
-            });
-        }
-    }
-
-    /// Its sources are any address and stride, and then the words that it reads.
-    fn matrix(&mut self, matrix: &'a Matrix, guard: Guard) -> Option<()> {
-        let (address, read, written) = match matrix {
-            Matrix::Multiply { a, b, c, d, .. } => {
-                (None, [a, b, c].map(|it| &it.words[..]).concat(), &d.words[..])
-            }
-            Matrix::Move { is_store: false, address, stride, fragment, .. } => {
-                (Some(address), vec![*stride], &fragment.words[..])
-            }
-            Matrix::Move { address, stride, fragment, .. } => {
-                (Some(address), [&[*stride], &fragment.words[..]].concat(), &[][..])
-            }
-            Matrix::Tiles { is_store: false, address, tiles, .. } => {
-                (Some(address), vec![], &tiles[..])
-            }
-            _ => return None,
-        };
-        let (access, base) = address.map(|address| self.access(address, 16, None)).unzip();
-        let sources = base.into_iter().flatten().chain(self.read_all(&read)).collect();
-        let rows = self.rows(written.iter().copied());
-        self.guarded(guard, &rows, |this| {
-            this.emit(Op::Matrix(matrix, access), rows.len(), sources)
-        });
-        Some(())
     }
 }
