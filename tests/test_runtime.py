@@ -154,3 +154,26 @@ def test_asking_for_a_kernels_fault_does_not_clear_it(kernel):
     asks = 'printf("%d ", cudaGetLastError()); printf("%d", cudaGetLastError());'
     body = f"put<<<1, 1>>>(nullptr); cudaDeviceSynchronize(); {asks}"
     assert kernel.fails(program(body), "KernelFault").stdout.split() == ["700", "700"]
+
+
+REPEATED = """%%cuda
+#include <stdio.h>
+__global__ void twice(const int* x, int* y) { *y = 2 * *x; }
+__global__ void count(int* y) { *y += 1; }
+int main() {
+    int *x, *y;
+    cudaMallocManaged(&x, 4), cudaMallocManaged(&y, 4);
+    auto show = [&] { cudaDeviceSynchronize(), printf("%d ", *y); };
+    auto thrice = [&] { for (int k = 0; k < 3; k++) twice<<<1, 1>>>(x, y); show(); };
+    *x = 1, thrice();
+    *x = 5, thrice();
+    *y = 0, thrice();
+    cudaMemset(x, 0, 4), thrice();
+    for (int k = 0; k < 3; k++) count<<<1, 1>>>(y);
+    show();
+}
+"""
+
+
+def test_a_repeated_launch_runs_again_once_its_input_or_its_result_has_changed(kernel):
+    assert kernel.ok(REPEATED).stdout.split() == ["2", "10", "10", "0", "3"]

@@ -162,6 +162,48 @@ def test_a_long_run_shows_progress_and_stops_on_an_interrupt(kernel):
     kernel.ok("%check y == 0")
 
 
+def first_progress(kernel, cell):
+    """The run is interrupted once it has shown any."""
+    shown = []
+
+    def interrupt_at_progress(message):
+        if "application/vnd.warpbook.progress+json" in message["content"].get("data", {}):
+            shown.append(message["content"]["data"]["text/plain"])
+            if len(shown) == 1:
+                threading.Thread(target=kernel.manager.interrupt_kernel).start()
+
+    assert kernel.collect(kernel.send(cell), interrupt_at_progress).ename == "Interrupted"
+    return shown[0]
+
+
+CHURN = """%%cuda
+__global__ void churn(float* x, long turns) {
+    float v = x[0];
+    for (long k = 0; k < turns; k++) v = sinf(v) + k;
+    if (v == -5) x[1] = v;
+}
+"""
+
+
+@pytest.mark.parametrize(
+    "launch",
+    [
+        "%array x: f32[2] = 1\n%launch churn<<<1, 1>>>(x, 1 << 50)",
+        "int main() { float* x; cudaMallocManaged(&x, 8); churn<<<1, 1>>>(x, 1L << 50); }",
+    ],
+)
+def test_one_thread_in_a_long_loop_shows_its_turns_and_its_line(kernel, launch):
+    text = first_progress(kernel, CHURN + launch)
+    assert re.search(r"[1-9][\d,]+ turns of its loops", text)
+    assert "for (long k" in text
+    assert "%" not in text
+
+
+def test_a_long_run_of_many_blocks_says_how_long_it_has_to_go(kernel):
+    launch = "%array x: f32[2] = 1\n%launch churn<<<1 << 26, 32>>>(x, 100)"
+    assert re.search(r"with about \d+ (s|min|h) to go", first_progress(kernel, CHURN + launch))
+
+
 def test_results_and_diagnoses_do_not_depend_on_the_number_of_cores(start_kernel):
     cell = """
         %%cuda

@@ -16,7 +16,7 @@ pub const LONG_ARGUMENTS: usize = 23;
 pub const FRAMES: usize = 24;
 pub const PATH_BYTES: usize = 4096;
 /// Where the simulator places a program's allocations.
-pub const ALLOCATIONS: core::ops::Range<u64> = 0x1000 << 32..0x4000 << 32;
+pub const ALLOCATIONS: core::ops::Range<u64> = 0x1000 << 32..0x5000 << 32;
 
 /// Where a [`PRINT`] goes.
 pub const STDOUT: u64 = 1;

@@ -107,7 +107,11 @@ impl ArrayFile {
     }
 
     pub fn change_to_all(&self) -> Change {
-        Change { file: self.path.clone(), ranges: Vec::from_iter(Some(0..self.bytes())) }
+        Change {
+            file: self.path.clone(),
+            ranges: Vec::from_iter(Some(0..self.bytes())),
+            filler: None,
+        }
     }
 
     /// As `%array` spells it: `f32[4, 8]`.

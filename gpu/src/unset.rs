@@ -70,9 +70,14 @@ impl Unwritten {
 fn matching<const N: usize>(bytes: &[u8], poison: [u8; 8], sought: &Elements) -> Elements {
     let (values, poison) = (bytes.as_chunks::<N>().0, poison.as_chunks::<N>().0);
     let poisons: [_; 64] = std::array::from_fn(|at| poison[at % poison.len()]);
-    let word = |values: &[[u8; N]]| match values == poisons {
-        true => u64::MAX,
-        false => (0..values.len()).map(|at| u64::from(values[at] == poisons[at]) << at).sum(),
+    let word = |values: &[[u8; N]]| {
+        let matches = || values.iter().zip(&poisons).map(|(value, poison)| value == poison);
+        // Counting is vector code, and mostly finds all or none.
+        match matches().map(u32::from).sum() {
+            0 => 0,
+            64 => u64::MAX,
+            _ => matches().zip(0..).map(|(is_poison, at)| u64::from(is_poison) << at).sum(),
+        }
     };
     let starts = (0..values.len()).step_by(SHARE);
     let starts = Vec::from_iter(starts.filter(|&start| sought.has_any(start..start + SHARE)));

@@ -8,7 +8,7 @@ use std::process::Command;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 use warpbook_gpu::sim::{Access, Place};
-use warpbook_gpu::simulator::Simulated;
+use warpbook_gpu::simulator::{Progress, Simulated};
 use warpbook_gpu::timing::{Prediction, Unknown};
 use warpbook_gpu::{Geometry, Listing, Resources, Site, Unit};
 
@@ -62,8 +62,9 @@ pub enum Report {
     },
     Progress {
         kernel: String,
-        share: f64,
-        seconds: f64,
+        /// Its `seconds` are those of all the launches so far.
+        progress: Progress,
+        site: Option<Site>,
     },
     Looping {
         kernel: String,

@@ -104,7 +104,7 @@ impl Arrays {
         if let Some(free) = memory_short_of(bytes) {
             return Err(ArrayError::OverFreeMemory { name: name.into(), bytes, free });
         }
-        let memory = MemoryFile::create(bytes as u64)?;
+        let memory = MemoryFile::create_to_fill(bytes as u64)?;
         self.last_id += 1;
         let path = memory.path();
         let file = ArrayFile { name: name.into(), id: self.last_id, path, dtype, shape, poisoned };
@@ -199,8 +199,9 @@ impl Arrays {
     }
 
     /// For [`Arrays::after`], if the launch succeeds.
-    pub(crate) fn before(&self, prepared: &Prepared, on_card: bool) -> io::Result<Record> {
-        Record::before(prepared, on_card, &self.history, |file| {
+    pub(crate) fn before(&mut self, prepared: &Prepared, on_card: bool) -> io::Result<Record> {
+        let epoch = self.host_epoch();
+        Record::before(prepared, on_card, epoch, &self.history, |file| {
             let array = self.by_name.get(&file.name).filter(|array| array.file == *file)?;
             Some(Rc::downgrade(&array.memory))
         })

@@ -1,6 +1,8 @@
 //! What the runtime tells its caller while it works.
 
 use serde::{Deserialize, Serialize};
+use warpbook_gpu::Site;
+use warpbook_gpu::simulator::Progress;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DeviceKind {
@@ -16,8 +18,9 @@ pub enum Event<'a> {
     Printed(&'a str),
     Progress {
         kernel: &'a str,
-        share: f64,
-        seconds: f64,
+        progress: Progress,
+        /// Of the loop that it was last seen in.
+        site: Option<Site>,
     },
     ProgressEnded,
     /// A device's worker was replaced, so these `__device__` variables lost their values.

@@ -1,12 +1,14 @@
 //! The latest launches, with the elements that each read and wrote.
 
 use std::collections::{HashSet, VecDeque};
+use std::fs::File;
 use std::io;
 use std::rc::{Rc, Weak};
 
+use memmap2::MmapMut;
 use warpbook_gpu::ArrayFile;
 use warpbook_gpu::simulator::Footprint;
-use warpbook_worker::MemoryFile;
+use warpbook_worker::{MemoryFile, SHARE_BYTES, copy_to_memory, on_all_cores};
 
 use crate::prepared::Prepared;
 
@@ -29,10 +31,12 @@ pub struct Record {
     /// For each of [`Record::arrays`].
     pub uses: Vec<Use>,
     /// Copies of its arrays from before it ran, if it can be run again.
-    pub contents: Option<Vec<Rc<[u8]>>>,
+    pub contents: Option<Vec<Rc<MmapMut>>>,
     /// For each of [`Record::arrays`], once the simulator has followed it.
     pub footprints: Option<Vec<Footprint>>,
     pub was_on_card: bool,
+    /// See [`warpbook_gpu::Launch::host_epoch`]. It is that of the moment when the launch began.
+    host_epoch: u64,
 }
 
 pub struct Use {
@@ -50,13 +54,21 @@ impl Use {
 
 /// As Python's `zlib.crc32`.
 pub fn checksum(array: &ArrayFile) -> io::Result<u32> {
-    Ok(crc32fast::hash(&array.map()?))
+    let hash = |share| {
+        let mut hasher = crc32fast::Hasher::new();
+        hasher.update(share);
+        hasher
+    };
+    let (bytes, mut whole) = (array.map()?, crc32fast::Hasher::new());
+    on_all_cores(bytes.chunks(SHARE_BYTES), hash).iter().for_each(|share| whole.combine(share));
+    Ok(whole.finalize())
 }
 
 impl Record {
     pub fn before(
         prepared: &Prepared,
         on_card: bool,
+        host_epoch: u64,
         history: &History,
         memory_of: impl Fn(&ArrayFile) -> Option<Weak<MemoryFile>>,
     ) -> io::Result<Self> {
@@ -66,13 +78,16 @@ impl Record {
             contents: None,
             footprints: None,
             was_on_card: on_card,
+            host_epoch,
         };
         let is_small = record.arrays().map(ArrayFile::bytes).sum::<usize>() <= MAX_COPIED_BYTES;
         let each = record.arrays().map(|array| {
             // Reading large arrays would take far longer than a card's launch.
             let memory = memory_of(array);
             let is_read = memory.is_some() && (is_small || !on_card);
-            let checksums = is_read.then(|| checksum(array)).transpose()?.map(|sum| [sum; 2]);
+            let sum =
+                || history.known_checksum(array, host_epoch).map_or_else(|| checksum(array), Ok);
+            let checksums = is_read.then(sum).transpose()?.map(|sum| [sum; 2]);
             Ok(Use { checksums, memory })
         });
         record.uses = each.collect::<io::Result<_>>()?;
@@ -104,8 +119,15 @@ impl History {
         footprints: Option<Vec<Footprint>>,
     ) -> io::Result<()> {
         let arrays = Vec::from_iter(record.arrays().cloned());
+        // An array that also filled a constant comes twice.
+        let is_written = |array| match &footprints {
+            Some(all) => {
+                arrays.iter().zip(all).any(|(own, it)| own == array && !it.written.is_empty())
+            }
+            None => true,
+        };
         for (array, own) in arrays.iter().zip(&mut record.uses) {
-            if let Some([_, after]) = &mut own.checksums {
+            if let Some([_, after]) = own.checksums.as_mut().filter(|_| is_written(array)) {
                 *after = checksum(array)?;
             }
         }
@@ -115,14 +137,23 @@ impl History {
         Ok(())
     }
 
+    /// As the latest launch on the array left it, if the host can't have written to it since.
+    fn known_checksum(&self, array: &ArrayFile, host_epoch: u64) -> Option<u32> {
+        let recent = self.records.iter().rev().take_while(|record| record.host_epoch == host_epoch);
+        let mut uses = recent.flat_map(|record| record.arrays().zip(&record.uses));
+        uses.find(|&(other, _)| other == array)?.1.checksums.map(|[_, after]| after)
+    }
+
     /// An input that many launches share is copied once.
-    fn copy(&self, array: &ArrayFile, own: &Use) -> io::Result<Rc<[u8]>> {
+    fn copy(&self, array: &ArrayFile, own: &Use) -> io::Result<Rc<MmapMut>> {
         let before = |own: &Use| own.checksums.map(|[before, _]| before);
         let known = self.records.iter().rev().find_map(|record| {
             let mut each = record.arrays().zip(&record.uses).zip(record.contents.as_ref()?);
             each.find(|&((other, used), _)| other == array && before(used) == before(own))
         });
-        known.map_or_else(|| Ok(array.map()?[..].into()), |(_, copy)| Ok(copy.clone()))
+        let whole = array.change_to_all().ranges;
+        let read = || Ok(copy_to_memory(&File::open(&array.path)?, &whole)?.into());
+        known.map_or_else(read, |(_, copy)| Ok(copy.clone()))
     }
 
     fn trim(&mut self) {

@@ -191,7 +191,8 @@ impl Runtime {
     ) -> Result<Option<Vec<Footprint>>> {
         let Some(contents) = &record.contents else { return Ok(None) };
         let mut prepared = record.prepared.clone();
-        let Ok(_copies) = self.arrays.substitute(&mut prepared.launch, contents) else {
+        let contents = Vec::from_iter(contents.iter().map(|copy| &copy[..]));
+        let Ok(_copies) = self.arrays.substitute(&mut prepared.launch, &contents) else {
             return Ok(None);
         };
         let task = Task::Follow { unneeded, patience: record.was_on_card.then_some(PATIENCE) };

@@ -210,7 +210,7 @@ mod tests {
     fn the_history_keeps_the_arrays_as_a_launch_found_them() {
         let (arrays, _) = launch(Fake::Copies, &Interrupt::new().unwrap());
         let record = &arrays.history.records[0];
-        assert_eq!(record.contents.as_ref().unwrap(), &[[1; 8].into(), [0; 8].into()]);
+        assert!(record.contents.iter().flatten().map(|copy| &copy[..]).eq([[1; 8], [0; 8]]));
         assert!(record.uses.iter().map(|own| own.may_have_changed()).eq([false, true]));
     }
 

@@ -65,6 +65,7 @@ pub struct Slots {
 impl Slots {
     pub const LARGE: Self = Self { start: 0x1000 << 32, offset_bits: 34, count: 1 << 11 };
     pub const SMALL: Self = Self { start: 0x3000 << 32, offset_bits: 24, count: 1 << 20 };
+    pub const VAST: Self = Self { start: 0x4000 << 32, offset_bits: 39, count: 1 << 5 };
     /// For classes' tables of virtual functions. See [`of_class`].
     const CLASSES: Self = Self { start: 3 << 40, offset_bits: 16, count: 1 << 24 };
 
@@ -79,7 +80,7 @@ impl Slots {
 
     /// The start of the array whose slot this address is in, and the slot's size in bits.
     pub fn find(address: u64) -> Option<(u64, u32)> {
-        [Self::LARGE, Self::SMALL, Self::CLASSES].into_iter().find_map(|slots| {
+        [Self::LARGE, Self::SMALL, Self::VAST, Self::CLASSES].into_iter().find_map(|slots| {
             let slot = address.checked_sub(slots.start)? >> slots.offset_bits;
             (slot < slots.count).then(|| (slots.address(slot), slots.offset_bits))
         })

@@ -14,7 +14,7 @@ pub struct ByteSet {
 /// The same, where each member is the index of an element.
 pub type ElementSet = ByteSet;
 
-/// Some of a [`ByteSet`]. It starts at a multiple of 32,768, and is that long.
+/// Some of a [`ByteSet`]. It starts and ends at multiples of 32,768.
 pub enum Stretch<'a> {
     Full(Range<usize>),
     Bits { start: usize, words: &'a [u64] },
@@ -227,13 +227,17 @@ impl ByteSet {
 
     /// In order.
     pub fn stretches(&self) -> impl Iterator<Item = Stretch<'_>> {
-        self.chunks.iter().zip((0..).step_by(CHUNK_BYTES)).filter_map(
-            |(chunk, start)| match chunk {
+        let (mut end, alike) =
+            (0, self.chunks.chunk_by(|a, b| matches!([a, b], [Chunk::Full, Chunk::Full])));
+        alike.filter_map(move |chunks| {
+            let start = end;
+            end += chunks.len() * CHUNK_BYTES;
+            match &chunks[0] {
                 Chunk::Empty => None,
-                Chunk::Full => Some(Stretch::Full(start..start + CHUNK_BYTES)),
+                Chunk::Full => Some(Stretch::Full(start..end)),
                 Chunk::Part { bits, .. } => Some(Stretch::Bits { start, words: &bits[..] }),
-            },
-        )
+            }
+        })
     }
 
     /// The elements that have any of these bytes. Each has 1, 2, 4 or 8.

@@ -1,6 +1,7 @@
 //! Whole runs on PTX written by hand, and on damaged copies of it.
 
 mod generated;
+mod vast;
 
 use std::collections::BTreeMap;
 use std::sync::mpsc::{RecvTimeoutError, channel};

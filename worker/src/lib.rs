@@ -7,9 +7,11 @@
 mod binary;
 mod channel;
 pub mod confinement;
+mod cores;
 mod deadline;
 mod files;
 mod group;
+mod huge_pages;
 mod interrupt;
 mod janitor;
 mod memory;
@@ -28,8 +30,10 @@ mod undo;
 
 pub use binary::{binary_of, own_binary, own_command};
 pub use channel::{CHANNEL_FD, Channel};
+pub use cores::{SHARE_BYTES, on_all_cores};
 pub use deadline::Deadline;
 pub use files::{close_file, free_disk_bytes, open_inside, path_for_others, write_to_pipe};
+pub use huge_pages::private_memory;
 pub use interrupt::Interrupt;
 pub use janitor::run_janitor;
 pub use memory::{memory_short_of, page_bytes};
@@ -41,4 +45,4 @@ pub use scratch::Scratch;
 pub use signals::signal_name;
 pub use supervisor::{Event, OnInterrupt, Stream, Worker, WorkerError};
 pub use tcp_owner::tcp_owner;
-pub use undo::Change;
+pub use undo::{Change, copy_to_memory};

@@ -8,6 +8,7 @@ use memmap2::{MmapMut, MmapOptions};
 use nix::fcntl::{FcntlArg, SealFlag, fcntl};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
+use crate::huge_pages::give_huge_pages;
 use crate::path_for_others;
 
 /// A file in memory that can't shrink. Linux frees it once no process has it open or mapped, so a
@@ -23,6 +24,14 @@ impl MemoryFile {
         file.set_len(bytes)?;
         fcntl(&file, FcntlArg::F_ADD_SEALS(SealFlag::F_SEAL_SHRINK))?;
         Ok(Self(file))
+    }
+
+    /// The same, for a file that is about to be filled.
+    pub fn create_to_fill(bytes: u64) -> io::Result<Self> {
+        let memory = Self::create(bytes)?;
+        // Without them it is only slower.
+        let _ = give_huge_pages(&memory.0, bytes as usize);
+        Ok(memory)
     }
 
     /// Other processes of the same user can open this path, until the `MemoryFile` is dropped.
@@ -65,6 +74,12 @@ mod tests {
         let memory = MemoryFile::create(4).unwrap();
         map_memory_file(&memory.path(), 4).unwrap()[1] = 7;
         assert_eq!(fs::read(memory.path()).unwrap(), [0, 7, 0, 0]);
+    }
+
+    #[test]
+    fn a_file_that_is_made_to_be_filled_starts_as_zeros_too() {
+        let memory = MemoryFile::create_to_fill((4 << 20) + 3).unwrap();
+        assert!(fs::read(memory.path()).unwrap() == vec![0; (4 << 20) + 3]);
     }
 
     #[test]

@@ -5,22 +5,20 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::thread;
 
-use memmap2::{Advice, MmapMut};
+use memmap2::MmapMut;
 use serde::{Deserialize, Serialize};
 
-use crate::memory_short_of;
-
-/// A launch waits for the copy, so a large one is shared among threads, each with at least this much.
-const SHARE_BYTES: usize = 4 << 20;
-const MOST_THREADS: usize = 8;
+use crate::{SHARE_BYTES, memory_short_of, on_all_cores, private_memory};
 
 /// The bytes of an array's file that a worker is about to change.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Change {
     pub file: PathBuf,
     pub ranges: Vec<Range<usize>>,
+    /// The ranges hold only these bytes, over and over, so they need no copy. All but the last are a
+    /// whole number of them.
+    pub filler: Option<[u8; 8]>,
 }
 
 /// Oldest first.
@@ -34,6 +32,17 @@ struct Saved {
     contents: Box<dyn Read>,
 }
 
+/// Eight bytes over and over, without end.
+struct Filled([u8; 8]);
+
+impl Read for Filled {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        bytes.chunks_mut(8).for_each(|own| own.copy_from_slice(&self.0[..own.len()]));
+        self.0.rotate_left(bytes.len() % 8);
+        Ok(bytes.len())
+    }
+}
+
 impl Undo {
     /// What doesn't fit in memory goes to a file in `folder`.
     pub fn save(&mut self, change: Change, folder: &Path) -> io::Result<()> {
@@ -44,9 +53,11 @@ impl Undo {
     fn save_to(&mut self, change: Change, fits_in_memory: bool, folder: &Path) -> io::Result<()> {
         let (file, ranges) =
             (File::options().read(true).write(true).open(change.file)?, change.ranges);
-        let contents: Box<dyn Read> = match fits_in_memory.then(|| copy_to_memory(&file, &ranges)) {
-            Some(Ok(copy)) => Box::new(io::Cursor::new(copy)),
-            _ => Box::new(copy_to_disk(&file, &ranges, folder)?),
+        let in_memory = || fits_in_memory.then(|| copy_to_memory(&file, &ranges).ok()).flatten();
+        let contents: Box<dyn Read> = match change.filler {
+            Some(filler) => Box::new(Filled(filler)),
+            None if let Some(copy) = in_memory() => Box::new(io::Cursor::new(copy)),
+            None => Box::new(copy_to_disk(&file, &ranges, folder)?),
         };
         self.0.push(Saved { file, ranges, contents });
         Ok(())
@@ -67,23 +78,19 @@ impl Undo {
     }
 }
 
-fn copy_to_memory(file: &File, ranges: &[Range<usize>]) -> io::Result<MmapMut> {
-    let mut copy = MmapMut::map_anon(ranges.iter().map(Range::len).sum())?;
-    // Large pages are quicker to fill, where Linux has them.
-    let _ = copy.advise(Advice::HugePage);
-    let mut rest = &mut copy[..];
+/// The ranges, end to end.
+pub fn copy_to_memory(file: &File, ranges: &[Range<usize>]) -> io::Result<MmapMut> {
+    let mut copy = private_memory(ranges.iter().map(Range::len).sum())?;
+    let (is_small, mut rest, mut shares) = (copy.len() <= SHARE_BYTES, &mut copy[..], Vec::new());
     for range in ranges {
         let part = rest.split_off_mut(..range.len()).expect("the copy has room for every range");
-        let share = range.len().div_ceil(MOST_THREADS).max(SHARE_BYTES);
-        let mut shares = part.chunks_mut(share).zip((range.start as u64..).step_by(share));
-        let read = |(bytes, start): (&mut [u8], u64)| file.read_exact_at(bytes, start);
-        thread::scope(|scope| {
-            let own = shares.next();
-            let spawn = |share| thread::Builder::new().spawn_scoped(scope, move || read(share));
-            let others = shares.map(spawn).collect::<io::Result<Vec<_>>>()?;
-            own.map(read).transpose()?;
-            others.into_iter().try_for_each(|other| other.join().expect("a read doesn't panic"))
-        })?;
+        shares
+            .extend(part.chunks_mut(SHARE_BYTES).zip((range.start as u64..).step_by(SHARE_BYTES)));
+    }
+    let read = |(bytes, start): (&mut [u8], u64)| file.read_exact_at(bytes, start);
+    match is_small {
+        true => shares.into_iter().try_for_each(read)?,
+        false => on_all_cores(shares, read).into_iter().collect::<io::Result<()>>()?,
     }
     Ok(copy)
 }
@@ -113,12 +120,25 @@ mod tests {
             fs::write(&file, &old).unwrap();
             let mut undo = Undo::default();
             for _ in 0..2 {
-                let change = Change { file: file.clone(), ranges: vec![0..5, 6..length] };
+                let change =
+                    Change { file: file.clone(), ranges: vec![0..5, 6..length], filler: None };
                 undo.save_to(change, fits_in_memory, folder.path()).unwrap();
                 fs::write(&file, vec![255; length]).unwrap();
             }
             assert!(undo.restore());
             assert!(fs::read(&file).unwrap() == [&old[..5], &[255], &old[6..]].concat());
         }
+    }
+
+    #[test]
+    fn ranges_that_held_a_filler_are_filled_with_it_again() {
+        let folder = tempfile::tempdir().unwrap();
+        let (file, mut undo) = (folder.path().join("x"), Undo::default());
+        fs::write(&file, [b'.'; 19]).unwrap();
+        let change =
+            Change { file: file.clone(), ranges: vec![0..8, 16..19], filler: Some(*b"abcdefgh") };
+        undo.save(change, folder.path()).unwrap();
+        assert!(undo.restore());
+        assert_eq!(fs::read(&file).unwrap(), b"abcdefgh........abc");
     }
 }

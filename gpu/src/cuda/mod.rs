@@ -188,7 +188,11 @@ impl Gpu {
             let mut unset = inspection.poisoned;
             let resident = self.residents.get_mut(&array.name).expect("the launch uploaded it");
             if resident.differs(&inspection) {
-                commit(Change { file: array.path.clone(), ranges: resident.changes(&inspection) });
+                commit(Change {
+                    file: array.path.clone(),
+                    ranges: resident.changes(&inspection),
+                    filler: None,
+                });
                 resident.download(inspection)?;
                 launched.changed.push(array.name.clone());
             }

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use memmap2::MmapMut;
 use warpbook_sim as sim;
 use warpbook_timing::Manner;
+use warpbook_worker::Change;
 
-use super::{Footprint, Forecast, Refusal, Request, Simulated, Task, has_failed};
+use super::results::write_back;
+use super::{Footprint, Forecast, Progress, Refusal, Request, Simulated, Task, has_failed};
 use crate::{Argument, ArrayFile, Dim3, Elements, Unset, Unwritten, cubin};
 
 type Variables = BTreeMap<String, Vec<u8>>;
@@ -137,12 +140,17 @@ impl<'a> Job<'a> {
         options.engine = super::engine_after(&checked.faults);
         let mut outcome = sim::run(&self.optimised, &launch, &options, &self.progress[1])?;
         outcome.faults.extend(checked.faults);
-        let sim::Outcome { disagreement, checked_blocks, .. } = checked;
-        Ok(sim::Outcome { disagreement, checked_blocks, ..outcome })
+        outcome.disagreement = checked.disagreement;
+        outcome.checked_blocks = checked.checked_blocks;
+        Ok(outcome)
     }
 
     pub fn share_done(&self) -> f64 {
         super::share_done(&self.progress, self.request.launch.grid, self.has_second_run())
+    }
+
+    pub fn progress_after(&self, elapsed: Duration) -> Progress {
+        Progress::of(&self.progress, self.request.launch.grid, self.share_done(), elapsed)
     }
 
     pub fn launch(&self) -> sim::Launch<'_> {
@@ -199,7 +207,7 @@ impl<'a> Job<'a> {
         mut self,
         outcome: sim::Outcome,
         forecast: Option<Forecast>,
-        mut commit: impl FnMut(&ArrayFile),
+        mut commit: impl FnMut(Change),
     ) -> (Simulated, Variables) {
         let Request { launch, task, written, .. } = self.request;
         let mut simulated = Simulated {
@@ -235,8 +243,7 @@ impl<'a> Job<'a> {
             let unwritten = Unwritten::of(array, new.as_deref().unwrap_or(old), Some(&set));
             simulated.launched.unset.extend(Unset::of(array, unwritten.count()));
             if let Some(new) = new.filter(|_| task.is_launch() || *task == Task::Rehearse) {
-                commit(array);
-                old.copy_from_slice(&new);
+                write_back(new, (old, &array.path), &mut commit);
                 simulated.launched.changed.push(array.name.clone());
             }
         }

@@ -3,6 +3,7 @@
 mod forecast;
 mod job;
 mod progress;
+mod results;
 mod tensor_map;
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
@@ -19,11 +20,12 @@ use warpbook_worker::Channel;
 use crate::{Card, Elements, Launch, Launched, Listing, cubin};
 pub use forecast::{Forecast, estimate};
 use job::Job;
-pub use progress::{looping_at, share_done, watch};
+pub use progress::{Progress, share_done, watch};
+pub use results::Differences;
 
 const KEPT_PROGRAMS: usize = 16;
 
-/// Replied to with `Result<Simulated, Refusal>`. [`Progress`] is asked meanwhile.
+/// Replied to with `Result<Simulated, Refusal>`. [`Progress`] is asked meanwhile, and answered with `()`.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Request {
     pub launch: Launch,
@@ -119,14 +121,6 @@ pub enum Refusal {
     OutOfTime,
 }
 
-/// Answered with `()`.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Progress {
-    pub share: f64,
-    pub seconds: f64,
-    pub looping_at: Option<sim::Place>,
-}
-
 impl Task {
     pub fn is_launch(&self) -> bool {
         matches!(self, Self::Launch | Self::Grade | Self::Spot(_))
@@ -213,19 +207,13 @@ impl Simulator {
             || job.run().map_err(|error| job.optimised.with_all_uncovered(error)),
             |elapsed| {
                 !request.task.gives_up(elapsed, job.share_done())
-                    && kernel
-                        .ask::<()>(&Progress {
-                            share: job.share_done(),
-                            seconds: elapsed.as_secs_f64(),
-                            looping_at: looping_at(&job.progress),
-                        })
-                        .is_ok()
+                    && kernel.ask::<()>(&job.progress_after(elapsed)).is_ok()
             },
         )?;
         let heap = outcome.heap.take();
         // If the kernel is gone, the reply fails too.
         let (simulated, changed) =
-            job.conclude(outcome, forecast, |array| drop(kernel.commit(array.change_to_all())));
+            job.conclude(outcome, forecast, |change| drop(kernel.commit(change)));
         if let Some(heap) = heap.filter(|_| request.task.is_launch() && !simulated.has_failed()) {
             self.heap = heap;
         }

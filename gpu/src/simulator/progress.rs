@@ -4,11 +4,37 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
 use warpbook_sim as sim;
 
 use crate::Dim3;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
+
+/// How far a launch has come.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    pub share: f64,
+    pub seconds: f64,
+    /// `None` while the share says nothing: no block has ended, or there is only one.
+    pub seconds_left: Option<f64>,
+    /// Of loops.
+    pub turns: u64,
+    pub looping_at: Option<sim::Place>,
+}
+
+impl Progress {
+    pub fn of(runs: &[sim::Progress], grid: Dim3, share: f64, elapsed: Duration) -> Self {
+        let seconds = elapsed.as_secs_f64();
+        Self {
+            share,
+            seconds,
+            seconds_left: (share > 0.0 && grid.count() > 1).then(|| seconds / share - seconds),
+            turns: runs.iter().map(|run| run.turns.load(Relaxed)).max().unwrap_or(0),
+            looping_at: runs.iter().rev().find_map(|run| *run.looping_at.lock().ok()?),
+        }
+    }
+}
 
 /// Runs `work` on other threads. Meanwhile `goes_on` is asked at intervals, and can cancel `runs`.
 pub fn watch<T: Send>(
@@ -39,8 +65,4 @@ pub fn share_done(runs: &[sim::Progress; 2], grid: Dim3, has_second_run: bool) -
         .each_ref()
         .map(|run| (run.blocks_done.load(Relaxed) as f64 / grid.count() as f64).min(1.0));
     if has_second_run { 0.8 * first + 0.2 * second } else { first }
-}
-
-pub fn looping_at(runs: &[sim::Progress]) -> Option<sim::Place> {
-    runs.iter().rev().find_map(|run| *run.looping_at.lock().ok()?)
 }

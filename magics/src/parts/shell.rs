@@ -118,9 +118,8 @@ pub fn run_process(
         let activity = process.next(&workers.interrupt)?;
         for report in incoming.arrived() {
             match report {
-                Report::Progress { kernel, share, seconds } => {
-                    frontend.progress(Some(views::launch::progress(&kernel, share, seconds)))
-                }
+                Report::Progress { kernel, progress, site } => frontend
+                    .progress(Some(views::progress::bundle(&kernel, &progress, site.as_ref()))),
                 Report::Looping { kernel, geometry, place, site } => {
                     last_seen = views::launch::looping(&kernel, geometry, place, site)
                 }

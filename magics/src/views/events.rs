@@ -3,15 +3,14 @@
 use warpbook_runtime::{DeviceKind, Event};
 use warpbook_worker::Stream;
 
-use super::launch::progress;
 use crate::frontend::Frontend;
 
 pub fn shown_in(frontend: &mut dyn Frontend) -> impl FnMut(Event) {
     |event| {
         match event {
         Event::Printed(text) => frontend.print(Stream::Stdout, text),
-        Event::Progress { kernel, share, seconds } => {
-            frontend.progress(Some(progress(kernel, share, seconds)))
+        Event::Progress { kernel, progress, site } => {
+            frontend.progress(Some(super::progress::bundle(kernel, &progress, site.as_ref())))
         }
         Event::ProgressEnded => frontend.progress(None),
         Event::Restarted(device, lost) => {

@@ -25,17 +25,6 @@ pub struct Heading<'a> {
     pub card: Option<&'a Card>,
 }
 
-pub fn progress(kernel: &str, share: f64, seconds: f64) -> Bundle {
-    let aside = format!(
-        "{:.0}% after {seconds:.0} s. The stop button ends it, and shows where it was",
-        100.0 * share
-    );
-    Panel::new(Tone::Neutral, format!("Simulating {kernel}"))
-        .aside(aside)
-        .with([Block::Progress(share)])
-        .bundle("progress", json!({ "share": share }))
-}
-
 /// Where an interrupted kernel was.
 pub fn looping(kernel: &str, launch: Geometry, place: Place, site: Option<Site>) -> Vec<String> {
     let (block, thread) =

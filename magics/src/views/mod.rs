@@ -21,6 +21,7 @@ pub mod plots;
 pub mod prediction;
 pub mod profile;
 pub mod program;
+pub mod progress;
 pub mod quiz;
 mod runtime_errors;
 pub mod score;

@@ -2,17 +2,15 @@
 
 use std::io;
 
-use memmap2::MmapMut;
-use warpbook_worker::{MemoryFile, map_memory_file, memory_short_of};
+use warpbook_gpu::sim::Slots;
+use warpbook_worker::{MemoryFile, map_memory_file, memory_short_of, private_memory};
 
 use super::Runtime;
 use super::device::Device;
 use super::errors::{Code, Outcome, misuse, unsupported};
-use super::memory::{Allocation, Kind, POISON};
+use super::memory::{Allocation, Kind, fill_with_poison};
 use crate::protocol::UNMAP;
 
-/// The simulator's offsets have 32 bits.
-const MAX_BYTES: u64 = (1 << 32) - 4096;
 const PITCH_BYTES: u64 = 512;
 
 impl Runtime {
@@ -36,9 +34,9 @@ impl Runtime {
                 "Is the size negative, or has it overflowed an int?",
             );
         }
-        if bytes > MAX_BYTES || memory_short_of(bytes.into()).is_some() {
+        if bytes > Slots::VAST.most_bytes() || memory_short_of(bytes.into()).is_some() {
             return Err(unsupported(format!(
-                "an allocation of {bytes} bytes: each must fit in 4 GiB, and in this machine's free memory"
+                "an allocation of {bytes} bytes, which is more than this machine has free"
             )));
         }
         self.memory.reserve(bytes).ok_or_else(|| unsupported("this many allocations"))
@@ -54,10 +52,7 @@ impl Runtime {
     ) -> Outcome {
         let allocation = self.create(address, bytes as usize, kind, device)?;
         if kind == Kind::Device {
-            allocation
-                .bytes
-                .chunks_mut(4)
-                .for_each(|word| word.copy_from_slice(&POISON[..word.len()]));
+            fill_with_poison(&mut allocation.bytes);
             allocation.may_be_unset = true;
         }
         Ok(())
@@ -78,11 +73,8 @@ impl Runtime {
         };
         let refused =
             |why: &str| unsupported(format!("this allocation, which Linux refused: {why}"));
-        let made = if kind.is_shared() {
-            shared()
-        } else {
-            MmapMut::map_anon(bytes).map(|map| (map, None))
-        };
+        let made =
+            if kind.is_shared() { shared() } else { private_memory(bytes).map(|map| (map, None)) };
         let (map, file) = made.map_err(|error| refused(&error.to_string()))?;
         if let Some(file) = file
             && !self.host.map(address, bytes as u64, &file.path())?

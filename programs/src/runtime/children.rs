@@ -14,7 +14,7 @@ use super::in_flight::{Collision, InFlight};
 use super::launch::{Configuration, Launch};
 use super::modules::Kernel;
 use super::order::{Clock, Order};
-use super::simulation::Repeat;
+use super::repeats::Repeat;
 use crate::{Actor, Excuse, Party, Report, StreamName, Unordered};
 
 /// A grid whose threads have ended, and whose launches have not.

@@ -18,8 +18,8 @@ pub const DEVICE_TO_HOST: u32 = 2;
 const DEVICE_TO_DEVICE: u32 = 3;
 const INFERRED: u32 = 4;
 
-/// The host's memory crosses the socket in pieces, so a vast size takes no vast buffer.
-const PIECE_BYTES: u64 = 1 << 24;
+/// The host's memory crosses the socket in pieces, which stay in the cache on their way.
+const PIECE_BYTES: u64 = 1 << 18;
 const SIZE_ADVICE: &str = "Compare this size with the allocation's. Both count bytes.";
 
 /// One end of a transfer.
@@ -369,6 +369,7 @@ impl Runtime {
             }
             self.store(to.address_of(piece), &bytes, extent)?;
         }
+        self.memory.review_unset(to.start, extent.bytes());
         match (maker, self.memory.find(from.start)) {
             (Some(symbol), _) if reaches_host => {
                 self.release_fault(&symbol, "was copied to the host")
@@ -395,6 +396,7 @@ impl Runtime {
             let bytes = pattern.repeat(piece.bytes.div_ceil(4) as usize);
             self.store(to.address_of(piece), &bytes[..piece.bytes as usize], extent)?;
         }
+        self.memory.review_unset(to.start, extent.bytes());
         self.add_rows(&mut footprint, to, extent, Access::Write);
         Ok(footprint)
     }

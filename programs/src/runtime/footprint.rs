@@ -79,8 +79,14 @@ impl Footprint {
         }
     }
 
-    /// Adds what a kernel did to the allocation at `address`.
-    pub fn add_simulated(&mut self, address: u64, simulated: &sim::Footprint) {
+    /// From what a kernel did to the allocation at each address.
+    pub fn of_simulated(touched: &[(u64, sim::Footprint)]) -> Self {
+        let mut footprint = Self::default();
+        touched.iter().for_each(|(address, own)| footprint.add_simulated(*address, own));
+        footprint
+    }
+
+    fn add_simulated(&mut self, address: u64, simulated: &sim::Footprint) {
         let ([read, written, atomic], first) = (simulated, self.0.len());
         for (bytes, access) in [(read, Access::Read), (written, Access::Write)] {
             let mut plain = bytes.clone();

@@ -14,6 +14,8 @@ use warpbook_worker::{binary_of, is_readable};
 use crate::protocol::*;
 
 const MAX_NAME_BYTES: u64 = 256;
+/// So few fit in the socket, even while the program waits for us to take its answers.
+const ORDERS_AT_ONCE: usize = 64;
 
 pub struct Call {
     pub name: String,
@@ -99,6 +101,31 @@ impl Host {
 
     pub fn write(&mut self, at: u64, bytes: &[u8]) -> io::Result<bool> {
         Ok(self.order([WRITE, at, bytes.len() as u64], bytes)? == bytes.len() as u64)
+    }
+
+    /// As [`Self::read`] for each address and count, but with one wait for the program.
+    pub fn read_each(&mut self, ranges: &[(u64, usize)]) -> io::Result<Vec<Option<Vec<u8>>>> {
+        let mut answers = Vec::new();
+        for ranges in ranges.chunks(ORDERS_AT_ONCE) {
+            let orders = ranges.iter().flat_map(|&(at, count)| [READ, at, count as u64]);
+            self.socket.get_ref().write_all(&Vec::from_iter(orders.flat_map(u64::to_ne_bytes)))?;
+            for &(_, count) in ranges {
+                let (bytes, [valid]) = (self.receive(count)?, self.receive_words()?);
+                answers.push((valid == count as u64).then_some(bytes));
+            }
+        }
+        Ok(answers)
+    }
+
+    /// As [`Self::write`] for each of a few small values, but with one wait for the program.
+    pub fn write_each(&mut self, values: &[(u64, &[u8])]) -> io::Result<()> {
+        let mut orders = Vec::new();
+        for &(at, bytes) in values {
+            orders.extend([WRITE, at, bytes.len() as u64].map(u64::to_ne_bytes).as_flattened());
+            orders.extend(bytes);
+        }
+        self.socket.get_ref().write_all(&orders)?;
+        self.receive(8 * values.len()).map(drop)
     }
 
     pub fn read_text(&mut self, at: u64) -> io::Result<String> {

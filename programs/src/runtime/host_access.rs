@@ -63,6 +63,9 @@ fn joined(pages: impl IntoIterator<Item = (u64, Guard)>) -> Vec<(Range<u64>, Gua
 impl Runtime {
     /// Keeps the host from what new work touches.
     pub(super) fn guard(&mut self, footprint: &Footprint) -> Outcome {
+        if !self.memory.live.values().any(|allocation| allocation.kind.is_shared()) {
+            return Ok(());
+        }
         let tiles = footprint.0.iter().map(|touch| touch.tile);
         let mut pages =
             Vec::from_iter(tiles.filter(|&tile| self.memory.is_shared(tile)).map(page_of));

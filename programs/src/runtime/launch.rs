@@ -84,10 +84,8 @@ impl Runtime {
         };
         let bytes = configuration.map(u64::to_ne_bytes);
         let fields = [0..12, 16..28, 32..40, 40..48].map(|field| &bytes.as_flattened()[field]);
-        call.arguments
-            .into_iter()
-            .zip(fields)
-            .try_for_each(|(out, field)| self.put_bytes(out, field))
+        // Only nvcc's stub makes this call, and it passes its own variables.
+        Ok(self.host.write_each(&Vec::from_iter(call.arguments.into_iter().zip(fields)))?)
     }
 
     pub(super) fn launch_plain(&mut self, call: &Call) -> Outcome {
@@ -165,11 +163,8 @@ impl Runtime {
         }
         let sizes = Vec::from_iter(kernel.optimised.parameter_bytes());
         let places = self.read(arguments, 8 * sizes.len())?;
-        let values = places
-            .chunks(8)
-            .zip(sizes)
-            .map(|(place, bytes)| self.read(words::<1>(place)[0], bytes));
-        let mut values: Vec<_> = values.collect::<Outcome<_>>()?;
+        let ranges = Vec::from_iter(places.chunks(8).map(|place| words::<1>(place)[0]).zip(sizes));
+        let mut values = self.read_each(&ranges)?;
         // A card can follow the host's own pointer to registered memory.
         for value in values.iter_mut().filter(|value| value.len() == 8) {
             *value = self.registered.map(words::<1>(value)[0]).to_ne_bytes().into();

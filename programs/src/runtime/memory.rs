@@ -5,11 +5,16 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use memmap2::MmapMut;
 use warpbook_gpu::DType;
 use warpbook_gpu::sim::Slots;
+use warpbook_gpu::simulator::Differences;
+use warpbook_worker::{SHARE_BYTES, on_all_cores};
 
 use super::device::Device;
 
 /// What fresh device memory holds, in every word.
 pub const POISON: [u8; 4] = (DType::F32.poison() as u32).to_ne_bytes();
+
+/// In the order of their addresses.
+const SLOTS: [Slots; 3] = [Slots::LARGE, Slots::SMALL, Slots::VAST];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -55,12 +60,30 @@ pub struct Memory {
     pub live: BTreeMap<u64, Allocation>,
     /// The label of each freed allocation, by its address.
     freed: HashMap<u64, String>,
-    /// For large slots and small ones: how many have been used, and those that are free again.
-    slots: [(u64, VecDeque<u64>); 2],
+    /// For each of [`SLOTS`]: how many have been used, and those that are free again.
+    slots: [(u64, VecDeque<u64>); 3],
     /// The slots that are never free again.
     kept: HashSet<u64>,
     /// Goes up whenever we change anything.
     pub epoch: u64,
+}
+
+/// The bytes start at a word.
+pub fn has_poison(bytes: &[u8]) -> bool {
+    // Unlike a search that stops at the first, a count is vector code.
+    let count = |piece: &[u8]| {
+        piece.as_chunks().0.iter().map(|word| u32::from(*word == POISON)).sum::<u32>()
+    };
+    let search = |share: &[u8]| share.chunks(4096).any(|piece| count(piece) > 0);
+    on_all_cores(bytes.chunks(SHARE_BYTES), search).contains(&true)
+}
+
+pub fn fill_with_poison(bytes: &mut [u8]) {
+    on_all_cores(bytes.chunks_mut(SHARE_BYTES), |share| {
+        let (words, rest) = share.as_chunks_mut();
+        words.fill(POISON);
+        rest.copy_from_slice(&POISON[..rest.len()]);
+    });
 }
 
 impl Allocation {
@@ -95,10 +118,8 @@ impl Memory {
         // A large slot catches farther overruns, so the first allocations all get one.
         let is_small =
             bytes <= Slots::SMALL.most_bytes() && self.slots[0].0 >= Slots::LARGE.count / 2;
-        let (slots, (used, free)) = (
-            [Slots::LARGE, Slots::SMALL][usize::from(is_small)],
-            &mut self.slots[usize::from(is_small)],
-        );
+        let size = if bytes > Slots::LARGE.most_bytes() { 2 } else { usize::from(is_small) };
+        let (slots, (used, free)) = (SLOTS[size], &mut self.slots[size]);
         if *used < slots.count {
             *used += 1;
             return Some(slots.address(*used - 1));
@@ -115,7 +136,8 @@ impl Memory {
         let allocation = self.live.remove(&address)?;
         self.freed.insert(address, allocation.label());
         if !self.kept.contains(&address) {
-            self.slots[usize::from(address >= Slots::SMALL.address(0))].1.push_back(address);
+            let size = SLOTS.iter().rposition(|slots| address >= slots.address(0)).unwrap_or(0);
+            self.slots[size].1.push_back(address);
         }
         self.epoch += 1;
         Some(allocation)
@@ -156,17 +178,26 @@ impl Memory {
         self.freed.get(&Slots::find(address)?.0)
     }
 
+    /// So many bytes have been stored in pieces, from `address` on. That may be all of an allocation.
+    pub fn review_unset(&mut self, address: u64, stored: u64) {
+        let whole = self.live.get_mut(&address).filter(|own| own.bytes.len() as u64 == stored);
+        if let Some(own) = whole.filter(|own| own.may_be_unset && !has_poison(&own.bytes)) {
+            (own.may_be_unset, own.unset_by) = (false, None);
+        }
+    }
+
     /// The range must be within an allocation.
     pub fn store(&mut self, address: u64, new: &[u8]) {
         let found =
             Slots::find(address).and_then(|(start, _)| Some((self.live.get_mut(&start)?, start)));
         let Some((allocation, start)) = found else { return };
-        allocation.may_be_unset = (allocation.may_be_unset && new.len() < allocation.bytes.len())
-            || new.as_chunks().0.contains(&POISON);
+        allocation.may_be_unset =
+            (allocation.may_be_unset && new.len() < allocation.bytes.len()) || has_poison(new);
         allocation.unset_by.take_if(|_| !allocation.may_be_unset);
         let old = &mut allocation.bytes[(address - start) as usize..][..new.len()];
-        if old != new {
-            old.copy_from_slice(new);
+        let differences = Differences::between(old, new);
+        if !differences.is_empty() {
+            differences.apply_to(old);
             self.epoch += 1;
             allocation.changed_in = self.epoch;
         }
@@ -180,7 +211,7 @@ mod tests {
 
     #[test]
     fn the_program_knows_every_slot_as_an_allocation() {
-        for slots in [Slots::LARGE, Slots::SMALL] {
+        for slots in SLOTS {
             let ends = [slots.address(0), slots.address(slots.count - 1) + slots.most_bytes()];
             assert!(ends.iter().all(|end| ALLOCATIONS.contains(end)));
         }
@@ -200,6 +231,12 @@ mod tests {
         let (memory, address) = with_allocation(16);
         let offsets = [address - 4, address + 1000].map(|at| memory.find(at).unwrap().1);
         assert_eq!(offsets, [-4, 1000]);
+    }
+
+    #[test]
+    fn the_last_byte_of_a_40_gib_allocation_leads_to_its_start() {
+        let address = Memory::default().reserve(40 << 30).unwrap();
+        assert_eq!(Slots::find(address + (40 << 30) - 1).unwrap().0, address);
     }
 
     #[test]

@@ -28,6 +28,7 @@ mod peers;
 mod pools;
 mod prediction;
 mod registered;
+mod repeats;
 mod simulation;
 mod streams;
 mod textures;
@@ -282,6 +283,15 @@ impl Runtime {
                 "Is the pointer null?",
             ),
         }
+    }
+
+    /// As [`Self::read`] for each address and count.
+    fn read_each(&mut self, ranges: &[(u64, usize)]) -> Outcome<Vec<Vec<u8>>> {
+        let is_plain = ranges.iter().all(|&(at, _)| self.memory.find(at).is_none());
+        if is_plain && let Some(values) = self.host.read_each(ranges)?.into_iter().collect() {
+            return Ok(values);
+        }
+        ranges.iter().map(|&(at, count)| self.read(at, count)).collect()
     }
 
     /// Writes a call's result. It may go to managed memory, or by mistake to the device's.

@@ -2,8 +2,10 @@
 
 use std::sync::LazyLock;
 
-use warpbook_gpu::Model;
-use warpbook_gpu::timing::{Card, Prediction, Unknown};
+use warpbook_gpu::cubin::Usage;
+use warpbook_gpu::simulator::estimate;
+use warpbook_gpu::timing::{Card, Manner, Prediction, Unknown};
+use warpbook_gpu::{Model, sim};
 
 use super::Runtime;
 use super::memory::Kind;
@@ -18,6 +20,17 @@ pub type Predicted = Result<Prediction, Unknown>;
 
 pub fn is_profiled() -> bool {
     std::env::var_os(COUNT_VARIABLE).is_some()
+}
+
+pub fn predict(
+    kernel: (&sim::Program, Option<Usage>),
+    launch: &sim::Launch,
+    card: &warpbook_gpu::Card,
+    progress: &sim::Progress,
+) -> Predicted {
+    // A program empties no cache between its launches.
+    let manner = Manner { is_l2_cold: false, is_audited: false };
+    Ok(estimate(kernel, launch, card, manner, progress)?.prediction)
 }
 
 impl Runtime {

@@ -6,9 +6,8 @@ use std::time::Duration;
 
 use warpbook_gpu::sim::{self, Cause, ImageMisuse, Region};
 use warpbook_gpu::simulator::{
-    Simulated, engine, engine_after, estimate, hardware, looping_at, share_done, watch,
+    Progress, Simulated, engine, engine_after, hardware, share_done, watch,
 };
-use warpbook_gpu::timing::Manner;
 use warpbook_gpu::{Dim3, Resources};
 
 use super::Runtime;
@@ -16,7 +15,10 @@ use super::errors::{Code, Outcome};
 use super::footprint::Footprint;
 use super::launch::Launch;
 use super::memory::{Allocation, POISON};
-use super::prediction::{Predicted, is_profiled};
+use super::prediction::{Predicted, is_profiled, predict};
+use super::repeats::{
+    Contents, Earlier, Repeat, Repeats, Touched, reads_none_of_its_results, touched_by,
+};
 use super::unset::only_stores_unset;
 use crate::{Report, Simulation, Stray};
 
@@ -31,20 +33,11 @@ const HOST_ADDRESSES: std::ops::Range<u64> = 1 << 42..1 << 48;
 
 static NO_VARIABLES: BTreeMap<String, Vec<u8>> = BTreeMap::new();
 
-/// All that a launch which changed nothing did.
-#[derive(Clone)]
-pub struct Repeat {
-    printed: Vec<u8>,
-    predicted: Option<Predicted>,
-    pub footprint: Rc<Footprint>,
-    pub children: Vec<sim::Child>,
-    pub has_seen_error: bool,
-}
-
 struct Runs {
     /// `None` for a kernel whose faults have been reported.
     checked: Option<sim::Outcome>,
     outcome: sim::Outcome,
+    touched: Touched,
     predicted: Option<Predicted>,
 }
 
@@ -61,9 +54,7 @@ impl Runs {
 
 #[derive(Default)]
 pub struct History {
-    /// The launches that changed nothing in this epoch of memory. Running one again would do the same,
-    /// which makes a timing loop quick.
-    idle: (u64, HashMap<u64, Repeat>),
+    repeats: Repeats,
     /// A kernel's symbol, and an allocation that it has written.
     outputs: HashSet<(String, u64)>,
     /// Each kernel's faults are reported once.
@@ -75,32 +66,35 @@ pub struct History {
 
 impl Runtime {
     pub(super) fn simulate(&mut self, launch: &Launch, stream: u64) -> Outcome<Repeat> {
-        let Launch { kernel, geometry, cluster, values } = launch;
-        let shared = self.memory.live.values().filter(|allocation| allocation.kind.is_shared());
-        let key = crate::hash_of((
-            Rc::as_ptr(kernel),
-            geometry,
-            cluster,
-            self.stack_bytes(),
-            self.wants_times(),
-            values,
-            Vec::from_iter(shared.map(|allocation| &allocation.bytes[..])),
-        ));
-        let (epoch, idle) = &mut self.launches.history.idle;
-        if std::mem::replace(epoch, self.memory.epoch) != self.memory.epoch {
-            idle.clear();
-        }
-        let done = match idle.get(&key) {
-            Some(repeat) => repeat.clone(),
-            None => self.run_afresh(launch)?,
+        let key = self.key_of(launch);
+        let done = match self.launches.history.repeats.get(key) {
+            Some(earlier) if earlier.would_do_the_same(&self.memory) => {
+                let mut done = earlier.done.clone();
+                // A warm-up comes before the first event, when no time was wanted.
+                if self.wants_times() && done.predicted.is_none() {
+                    let (kernel, unchanged) = (&launch.kernel, HashMap::new());
+                    let inputs = self.inputs(launch, &unchanged);
+                    let timed = (&kernel.optimised, kernel.usage().ok());
+                    done.predicted = Some(predict(timed, &inputs, &self.card, &Default::default()));
+                    self.launches.history.repeats.replace(key, done.clone());
+                }
+                done
+            }
+            _ => self.run_afresh(launch)?,
         };
-        self.time_kernel(&kernel.name, stream, done.predicted.as_ref());
+        self.time_kernel(&launch.kernel.name, stream, done.predicted.as_ref());
         self.print(&done.printed);
-        Ok(self.launches.history.idle.1.entry(key).or_insert(done).clone())
+        Ok(done)
+    }
+
+    /// Of all that decides what a launch does, besides memory.
+    fn key_of(&self, Launch { kernel, geometry, cluster, values }: &Launch) -> u64 {
+        crate::hash_of((Rc::as_ptr(kernel), geometry, cluster, self.stack_bytes(), values))
     }
 
     fn run_afresh(&mut self, launch: &Launch) -> Outcome<Repeat> {
         let Launch { kernel, geometry, .. } = launch;
+        let (key, epoch) = (self.key_of(launch), self.memory.epoch);
         self.name_allocations(&pointers(launch));
         let is_counted = |report: &Report| {
             matches!(report, Report::Counted { simulation: done, .. }
@@ -108,8 +102,9 @@ impl Runtime {
         };
         let count = is_profiled() && !self.launches.history.counted.iter().any(is_counted);
         let mut runs = self.run_twice(launch, &HashMap::new(), count)?;
+        let is_plain = runs.faults().faults.is_empty() && runs.outcome.heap.is_none();
         let (found, unset) = self.faults_that_matter(launch, &mut runs)?;
-        let Runs { mut outcome, predicted, .. } = runs;
+        let Runs { mut outcome, touched, predicted, .. } = runs;
         self.grow_stack(kernel.optimised.frame_bytes().into());
 
         let death = outcome.faults.iter().find_map(|fault| death_by(&fault.cause));
@@ -127,7 +122,11 @@ impl Runtime {
                 kernel.name
             )));
         }
-        let footprint = self.store_results(launch, &mut outcome)?;
+        self.store_results(launch, &mut outcome)?;
+        let earlier = self.launches.history.repeats.get(key);
+        let footprint = earlier
+            .and_then(|earlier| earlier.footprint_for(&touched))
+            .unwrap_or_else(|| Footprint::of_simulated(&touched).into());
         for (address, symbol) in unset {
             self.memory.note_unset_by(address, symbol);
         }
@@ -157,7 +156,15 @@ impl Runtime {
             self.report_faults(&kernel.symbol, self.describe(launch, found));
         }
         let sim::Outcome { printed, children, has_seen_error, .. } = outcome;
-        Ok(Repeat { printed, predicted, footprint: footprint.into(), children, has_seen_error })
+        // What it prints, or fetches through an image, may be no part of its footprint.
+        let is_all_seen = printed.is_empty() && self.images.is_empty();
+        let is_settled = self.memory.epoch == epoch
+            || (is_plain && is_all_seen && reads_none_of_its_results(&touched));
+        let settled =
+            is_settled.then(|| Contents::of(&self.memory, is_all_seen.then_some(&touched)));
+        let done = Repeat { printed, predicted, footprint, children, has_seen_error };
+        self.launches.history.repeats.keep(key, done.clone(), touched, settled);
+        Ok(done)
     }
 
     /// Holds back a use of unset memory while it can, as `unset.rs` explains. Also returns the
@@ -201,23 +208,19 @@ impl Runtime {
         Ok((found, Vec::new()))
     }
 
-    fn store_results(&mut self, launch: &Launch, outcome: &mut sim::Outcome) -> Outcome<Footprint> {
-        let (kernel, mut footprint) = (&launch.kernel, Footprint::default());
-        for (at, address) in
-            Vec::from_iter(self.memory.live.keys().copied()).into_iter().enumerate()
+    fn store_results(&mut self, launch: &Launch, outcome: &mut sim::Outcome) -> Outcome {
+        let (kernel, each) = (&launch.kernel, self.memory.live.keys().zip(&mut outcome.buffers));
+        for (address, new) in Vec::from_iter(each.filter_map(|(&at, new)| Some((at, new.take()?))))
         {
-            footprint.add_simulated(address, &outcome.footprints[at]);
-            if let Some(new) = outcome.buffers[at].take() {
-                self.launches.history.outputs.insert((kernel.symbol.clone(), address));
-                self.write_back(address, &new)?;
-                self.memory.store(address, &new);
-            }
+            self.launches.history.outputs.insert((kernel.symbol.clone(), address));
+            self.write_back(address, &new)?;
+            self.memory.store(address, &new);
         }
         if let Some(heap) = outcome.heap.take() {
             self.heaps[kernel.device] = heap;
             self.memory.epoch += 1;
         }
-        Ok(footprint)
+        Ok(())
     }
 
     fn describe(&self, launch: &Launch, simulated: Simulated) -> Simulation {
@@ -291,6 +294,7 @@ impl Runtime {
     ) -> Outcome<Runs> {
         let (kernel, geometry, history) =
             (&*launch.kernel, launch.geometry, &self.launches.history);
+        let earlier = history.repeats.get(self.key_of(launch));
         let mut launch = self.inputs(launch, replaced);
         let is_known_faulty = history.reported.contains(&(kernel.symbol.clone(), true));
         let (checking, optimised) =
@@ -298,6 +302,7 @@ impl Runtime {
         let (runs, started) = (<[sim::Progress; 2]>::default(), std::time::Instant::now());
         let (card, timed) =
             (&self.card, self.wants_times().then(|| (optimised, kernel.usage().ok())));
+        let (memory, standing) = (&self.memory, earlier.and_then(Earlier::standing_prediction));
         let work = || {
             let options = sim::Options {
                 engine: engine(),
@@ -329,30 +334,25 @@ impl Runtime {
                 ..Default::default()
             };
             let outcome = sim::run(optimised, &launch, &options, &runs[1])?;
-            // A program empties no cache between its launches.
-            let manner = Manner { is_l2_cold: false, is_audited: false };
-            let predicted = timed
-                .map(|kernel| Ok(estimate(kernel, &launch, card, manner, &runs[1])?.prediction));
-            Ok(Runs { checked, outcome, predicted })
+            let touched = touched_by(&outcome, memory);
+            let predicted = timed.map(|kernel| match standing {
+                Some((predicted, before)) if *before == touched => predicted.clone(),
+                _ => predict(kernel, &launch, card, &runs[1]),
+            });
+            Ok(Runs { checked, outcome, touched, predicted })
         };
         let outcomes = watch(&runs, work, |elapsed| {
             let spent = history.spent + elapsed;
+            let share = share_done(&runs, geometry.grid, true);
+            let own = Progress::of(&runs, geometry.grid, share, elapsed);
+            let site = own.looping_at.and_then(|place| self.modules.listing.site(place.line));
             if spent > PATIENCE {
-                Report::Progress {
-                    kernel: kernel.name.clone(),
-                    share: share_done(&runs, geometry.grid, true),
-                    seconds: spent.as_secs_f64(),
-                }
-                .send();
+                let progress = Progress { seconds: spent.as_secs_f64(), ..own };
+                Report::Progress { kernel: kernel.name.clone(), progress, site: site.clone() }
+                    .send();
             }
-            if let Some(place) = looping_at(&runs) {
-                Report::Looping {
-                    kernel: kernel.name.clone(),
-                    geometry,
-                    place,
-                    site: self.modules.listing.site(place.line),
-                }
-                .send();
+            if let Some(place) = own.looping_at {
+                Report::Looping { kernel: kernel.name.clone(), geometry, place, site }.send();
             }
             !self.host.is_gone()
         });

@@ -13,7 +13,7 @@ use std::ops::Range;
 use warpbook_gpu::sim::{self, ByteSet, Cause, Fault, Region, Unset, Use};
 
 use super::Runtime;
-use super::memory::{Kind, POISON};
+use super::memory::{Kind, POISON, has_poison};
 use crate::Report;
 
 /// For a use of unset global memory: the array's name, and what its value was used as.
@@ -67,6 +67,9 @@ impl Runtime {
             return 0;
         }
         let skipped = (address.wrapping_neg() % 4).min(bytes.len() as u64) as usize;
+        if !has_poison(&bytes[skipped..]) {
+            return 0;
+        }
         let unset = bytes[skipped..].as_chunks_mut().0.iter_mut().filter(|word| **word == POISON);
         unset.map(|word| std::mem::take(word).len()).sum()
     }

@@ -108,6 +108,7 @@ def _compare(
     )
     # Most right results pass here, and never pay for an error bound.
     wrong = tolerance.rejects(got, want)
+    has_passed_strictly = rtol is None and atol is None and not wrong.any()
     if is_float(got.dtype) and atol is None and wrong.any():
         tolerance = Tolerance(tolerance.rtol, bound())
         strict, wrong = wrong, tolerance.rejects(got, want)
@@ -129,7 +130,10 @@ def _compare(
     if (
         largest_error
         and not wrong.any()
-        and (launches.largest_input > got.size or not strictest.accepts(got, want))
+        and (
+            launches.largest_input > got.size
+            or not (has_passed_strictly or strictest.accepts(got, want))
+        )
     ):
         outcome = unread.Result(got, want, lambda: strictest.rtol * finite(np.abs(want)) + bound())
         omissions = (unread.find_omission(outcome, given) for given in launches.partly_read())

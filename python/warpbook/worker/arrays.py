@@ -10,6 +10,8 @@ import numpy as np
 from ..dtypes import Array, bits, dtype_of, is_float
 from .errors import usage_error
 
+MAPPED_TOGETHER_BYTES = 64 << 10
+
 
 @dataclass
 class Named:
@@ -114,9 +116,15 @@ def as_numbers(value: object, what: str) -> Array:
     return numbers
 
 
+def map_whole(values: Array) -> None:
+    """Linux maps many pages when one is first read, but only that one when it is first written."""
+    bits(values).reshape(-1)[:: MAPPED_TOGETHER_BYTES // values.itemsize].max()
+
+
 def fill(array: Named, value: object) -> None:
     """Converts and broadcasts as NumPy does, and says if that does more than round."""
     name, target = array.facts["name"], array.values
+    map_whole(target)
     source = as_numbers(value, f"the value of {name}")
     try:
         with np.errstate(all="ignore"):
@@ -140,6 +148,7 @@ def overflows(source: Array, target: Array) -> bool:
 
 
 def poison(array: Named) -> None:
+    map_whole(array.values)
     pattern = np.frombuffer(array.facts["poison"].to_bytes(8, "little"), np.uint8)
     memory = bits(array.values).reshape(-1).view(np.uint8)
     whole = memory.size // 8 * 8

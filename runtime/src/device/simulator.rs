@@ -40,10 +40,11 @@ impl Simulator {
                 match worker.next(&self.workers.interrupt)? {
                     worker::Event::Output(_, text) => events(Event::Printed(&text)),
                     worker::Event::Reply(reply) => return Ok(reply),
-                    worker::Event::Ask(Progress { share, seconds, looping_at: place }) => {
-                        looping_at = place;
+                    worker::Event::Ask(progress @ Progress { seconds, .. }) => {
+                        looping_at = progress.looping_at;
                         if seconds > PATIENCE_SECONDS {
-                            events(Event::Progress { kernel: &prepared.name, share, seconds });
+                            let site = looping_at.and_then(|place| listing.site(place.line));
+                            events(Event::Progress { kernel: &prepared.name, progress, site });
                         }
                         worker.send(&())?;
                     }

@@ -48,11 +48,19 @@ pub struct Part {
     /// Where the array starts: 0, except on the stack.
     pub start: u32,
     pub offset_bits: u32,
-    /// From `start`, for valid lanes, and 0 for the others.
+    /// A multiple of 4 GiB. It is 0, except far into an array that is larger than that.
+    pub base: usize,
+    /// From `start` and `base`, for valid lanes, and 0 for the others.
     pub offsets: Row,
 }
 
 impl Part {
+    /// Of a valid lane, from the array's start.
+    #[inline(always)]
+    pub fn offset(&self, lane: usize) -> usize {
+        self.base + self.offsets[lane] as usize
+    }
+
     /// Of a lane's address from the array's start, whether or not it is valid.
     pub fn byte_offset(&self, request: &Request, lane: usize) -> i64 {
         address::offset(request.addresses[lane], self.offset_bits) - i64::from(self.start)
@@ -145,10 +153,15 @@ impl Machine<'_, '_> {
         let (start, size) = bounds.unwrap_or((0, 0));
         let origin =
             (sample >> offset_bits << offset_bits) + (1 << (offset_bits - 1)) + u64::from(start);
-        let (is_near, mut is_valid, mut offsets) = locate(request, origin, offset_bits, size, 0);
+        if size >= u32::MAX as usize {
+            return Some(self.vast_part(request, remaining, (target, offset_bits), origin, size));
+        }
+        let (is_near, mut is_valid, mut offsets) =
+            locate(request, origin, offset_bits, size as u32, 0);
         // The optimiser keeps a local array in registers, so where `-G` puts it doesn't count.
         if start % 16 != 0 && request.bytes > 4 {
-            let (_, more, more_offsets) = locate(request, origin, offset_bits, size, start & 12);
+            let (_, more, more_offsets) =
+                locate(request, origin, offset_bits, size as u32, start & 12);
             blend(&mut offsets, &more_offsets, more);
             is_valid |= more;
         }
@@ -160,12 +173,42 @@ impl Machine<'_, '_> {
             invalid: own & !is_valid,
             start,
             offset_bits,
+            base: 0,
             offsets,
         };
         if part.invalid != 0 {
             self.report_invalid(request, &part, size);
         }
         Some(part)
+    }
+
+    /// As [`Self::next_part`], where offsets need more than 32 bits. The valid lanes of a part are all
+    /// in the same 4 GiB of the array, which starts at `origin`.
+    #[cold]
+    fn vast_part(
+        &mut self,
+        request: &Request,
+        remaining: &mut Mask,
+        (target, offset_bits): (Target, u32),
+        origin: u64,
+        size: usize,
+    ) -> Part {
+        let (addresses, bytes) = (&request.addresses, u64::from(request.bytes));
+        let offset = |lane: usize| addresses[lane].wrapping_sub(origin);
+        let own = *remaining & mask_where(|lane| (addresses[lane] ^ origin) >> offset_bits == 0);
+        let is_valid =
+            |lane| offset(lane) <= size as u64 - bytes && offset(lane) & (bytes - 1) == 0;
+        let valid = own & mask_where(is_valid);
+        let high = lanes(valid).next().map_or(0, |lane| offset(lane) >> 32);
+        let (mask, invalid) = (valid & mask_where(|lane| offset(lane) >> 32 == high), own & !valid);
+        *remaining &= !(mask | invalid);
+        let offsets = each(|lane| if has(mask, lane) { offset(lane) as u32 } else { 0 });
+        let base = (high << 32) as usize;
+        let part = Part { target, mask, invalid, start: 0, offset_bits, base, offsets };
+        if invalid != 0 {
+            self.report_invalid(request, &part, size);
+        }
+        part
     }
 
     /// Whether the address is within a shared or local array.
@@ -175,12 +218,12 @@ impl Machine<'_, '_> {
             return false;
         };
         self.bounds(target, address, false).is_some_and(|(start, size)| {
-            (0..size.into()).contains(&(address::offset(address, bits) - i64::from(start)))
+            (0..size as i64).contains(&(address::offset(address, bits) - i64::from(start)))
         })
     }
 
     /// Where the target starts, and its size.
-    fn bounds(&self, target: Target, sample: u64, writes: bool) -> Option<(u32, u32)> {
+    fn bounds(&self, target: Target, sample: u64, writes: bool) -> Option<(u32, usize)> {
         let program = self.context.program;
         let stack = 4 * self.context.constants.len()..4 * self.warp.rows.len();
         let (start, size) = match target {
@@ -204,7 +247,7 @@ impl Machine<'_, '_> {
             Target::Local(None) => (stack.start, stack.len()),
             Target::Nowhere => return None,
         };
-        Some((start as u32, size as u32))
+        Some((start as u32, size))
     }
 
     pub fn load_registers(&mut self, transfer: &Transfer, data: &mut Data) -> Flow {
@@ -268,7 +311,7 @@ impl Machine<'_, '_> {
         if request.bytes != 16 {
             return false;
         }
-        let chunk = |lane: usize| part.offsets[lane] as usize / 16;
+        let chunk = |lane: usize| part.offset(lane) / 16;
         let vectors: [[u32; 4]; 32] = match part.target {
             Target::Shared(index) => {
                 let storage = &mut self.cluster.shared[index];
@@ -303,19 +346,20 @@ impl Machine<'_, '_> {
         match part.target {
             Target::Global(index) => {
                 let region = &self.global.regions[index];
+                let place = |lane: usize| part.base + offsets[lane] as usize;
                 if region.is_tracked {
                     for lane in lanes(mask) {
-                        let page = self.cluster.pages.at(self.global, index, offsets[lane]);
+                        let page = self.cluster.pages.at(self.global, index, place(lane));
                         let offset = offsets[lane] % PAGE_BYTES;
                         (page.was_read, words[lane]) =
                             (true, page.storage.words[offset as usize / 4]);
                         unset |= u32::from(!page.storage.is_written(offset, bytes)) << lane;
                     }
                 } else {
-                    (words, unset) = (each(|lane| region.word(offsets[lane])), mask);
+                    (words, unset) = (each(|lane| region.word(place(lane))), mask);
                 }
                 unset &= if is_checking && region.poison.is_some() {
-                    mask_where(|lane| region.is_unset(words[lane], offsets[lane], bytes))
+                    mask_where(|lane| region.is_unset(words[lane], place(lane), bytes))
                 } else {
                     0
                 };
@@ -355,6 +399,7 @@ impl Machine<'_, '_> {
             unset,
             Origin::Memory {
                 target: part.target,
+                base: part.base,
                 offsets: Box::new(*offsets),
                 lanes: unset,
                 element_bytes: request.element.bytes() as u32,
@@ -449,7 +494,7 @@ impl Machine<'_, '_> {
         match part.target {
             Target::Shared(index) => (&mut self.cluster.shared[index], offset),
             Target::Global(index) => (
-                &mut self.cluster.pages.at(self.global, index, offset).storage,
+                &mut self.cluster.pages.at(self.global, index, part.offset(lane)).storage,
                 offset % PAGE_BYTES,
             ),
             Target::Local(_) | Target::Nowhere => unreachable!("these have no storage"),

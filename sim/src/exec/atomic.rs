@@ -55,7 +55,7 @@ impl Machine<'_, '_> {
                     return Err(Stop::NeedsOrder);
                 }
                 for lane in lanes(part.mask) {
-                    let offset = part.offsets[lane];
+                    let offset = part.offset(lane);
                     self.cluster.pages.at(self.global, region, offset).reduced += 1;
                     self.cluster.pages.deferred.push(Deferred {
                         region,
@@ -118,7 +118,7 @@ impl Machine<'_, '_> {
             let is_poison = |index: usize| {
                 global.regions[index].is_unset(
                     storage.words[offset as usize / 4],
-                    part.offsets[lane],
+                    part.offset(lane),
                     request.bytes,
                 )
             };
@@ -137,6 +137,7 @@ impl Machine<'_, '_> {
             unset,
             Origin::Memory {
                 target: part.target,
+                base: part.base,
                 offsets: Box::new(part.offsets),
                 lanes: unset,
                 element_bytes: request.bytes,

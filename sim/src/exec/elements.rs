@@ -77,7 +77,7 @@ impl Context<'_> {
 
 impl Machine<'_, '_> {
     #[cold]
-    pub fn report_invalid(&mut self, request: &Request, part: &Part, size: u32) {
+    pub fn report_invalid(&mut self, request: &Request, part: &Part, size: usize) {
         if address::resolve(request.addresses[first(part.invalid)]).0 == Target::Shared(NO_BLOCK) {
             let blocks = self.context.clusters.size as u32;
             let fault = (Cause::NoSuchPeer { blocks }, self.place(part.invalid));
@@ -88,7 +88,7 @@ impl Machine<'_, '_> {
         let offset = |lane| part.byte_offset(request, lane);
         let outside = part.invalid
             & mask_where(|lane| {
-                offset(lane) < 0 || offset(lane) + i64::from(request.bytes) > size.into()
+                offset(lane) < 0 || offset(lane) + i64::from(request.bytes) > size as i64
             });
         let (key, lanes) = if outside != 0 {
             (Key::Bounds(self.context.array_of(part.target)), outside)
@@ -102,7 +102,7 @@ impl Machine<'_, '_> {
         let is_matrix = matches!(&self.context.program.code[self.pc as usize].op,
             Op::Matrix(matrix) if matches!(**matrix, Matrix::Move { .. }));
         let element = |offset| match part.target {
-            Target::Global(HEAP_REGION) => in_allocation(size, offset, element_bytes),
+            Target::Global(HEAP_REGION) => in_allocation(size as u32, offset, element_bytes),
             target => self.context.element(self.global, target, offset, element_bytes),
         };
         let cause = || match key {
@@ -115,7 +115,7 @@ impl Machine<'_, '_> {
                 element: element(if offset(lane) < 0 {
                     offset(lane)
                 } else {
-                    offset(lane).max(size.into())
+                    offset(lane).max(size as i64)
                 }),
                 flaw,
                 masking,

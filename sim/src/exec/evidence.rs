@@ -35,7 +35,7 @@ pub struct Evidence {
     /// A racing store changed one place twice.
     pub were_rewritten: bool,
     /// The places that they have changed.
-    pub changed: FxHashSet<(Target, u32)>,
+    pub changed: FxHashSet<(Target, usize)>,
 }
 
 /// The races between a plain read and a write.
@@ -44,7 +44,7 @@ pub struct Suspects {
     /// By array: the lines of those reads and writes.
     lines: FxHashSet<(Target, u32)>,
     /// By array and offset: the write.
-    writes: FxHashMap<(Target, u32), Record>,
+    writes: FxHashMap<(Target, usize), Record>,
 }
 
 impl Evidence {
@@ -74,7 +74,7 @@ impl Evidence {
 }
 
 impl Suspects {
-    pub fn add(&mut self, target: Target, offset: u32, pair: [Record; 2]) {
+    pub fn add(&mut self, target: Target, offset: usize, pair: [Record; 2]) {
         self.lines.extend(pair.map(|record| (target, record.line())));
         self.writes.insert((target, offset), pair[usize::from(pair[1].kind().writes())]);
     }
@@ -93,7 +93,7 @@ impl Machine<'_, '_> {
         suspects.filter(|it| it.lines.contains(&(part.target, self.line))).map_or(0, |suspects| {
             part.mask
                 & mask_where(|lane| {
-                    let write = suspects.writes.get(&(part.target, part.offsets[lane]));
+                    let write = suspects.writes.get(&(part.target, part.offset(lane)));
                     write.is_some_and(|&write| is_wanted(lane, write))
                 })
         })
@@ -120,7 +120,7 @@ impl Machine<'_, '_> {
     pub fn count_raced_changes(&mut self, part: &Part, changed: Mask) {
         for lane in lanes(changed & self.suspect_lanes(part, |_, _| true)) {
             let evidence = &mut self.block.evidence;
-            evidence.were_rewritten |= !evidence.changed.insert((part.target, part.offsets[lane]));
+            evidence.were_rewritten |= !evidence.changed.insert((part.target, part.offset(lane)));
         }
     }
 

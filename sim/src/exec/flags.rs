@@ -40,7 +40,7 @@ impl Machine<'_, '_> {
             let (block, thread) = (&mut *self.block, 32 * self.warp.index + lane);
             let cluster = &mut *self.cluster;
             let mut device = cluster.pages.ledger.as_mut().filter(|_| is_for_device);
-            for word in (part.offsets[lane] / 4..).take(request.words()) {
+            for word in (part.offset(lane) / 4..).take(request.words()) {
                 let (word, order) = ((part.target, word), &mut block.order);
                 if acquires {
                     let has_news = block.flags.acquire(word, thread, order)

@@ -89,7 +89,7 @@ impl Machine<'_, '_> {
                 let writers = &mut self.block.writers.0;
                 writers.resize(self.context.thread_ids.len(), [0; 2]);
                 for lane in lanes(part.mask) {
-                    let offset = part.offsets[lane] as usize;
+                    let offset = part.offset(lane);
                     for element in offset / size..(offset + request.bytes as usize).div_ceil(size) {
                         let is_unneeded = unneeded.is_some_and(|set| set.contains(element));
                         writers[self.warp.index][usize::from(is_unneeded)] |= 1 << lane;
@@ -98,7 +98,8 @@ impl Machine<'_, '_> {
             }
             _ => {}
         }
-        let touch = |mask, access| region.touch(&part.offsets, mask, request.bytes, access);
+        let touch =
+            |mask, access| region.touch(part.base, &part.offsets, mask, request.bytes, access);
         touch(readers, Access::Read);
         touch(if access == Access::Read { 0 } else { part.mask }, Access::Write);
         touch(if access == Access::Atomic { part.mask } else { 0 }, Access::Atomic);

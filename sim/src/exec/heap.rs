@@ -73,10 +73,10 @@ impl Machine<'_, '_> {
             (order.record(32 * self.warp.index + lane, Kind::WRITE, self.line), None);
         let stored = self.global.regions[HEAP_REGION].bytes.len() as u32;
         for grain in (span.start..span.end()).step_by(GRAIN as usize) {
-            if grain >= stored && !pages.has(HEAP_REGION, grain) {
+            if grain >= stored && !pages.has(HEAP_REGION, grain as usize) {
                 continue;
             }
-            let page = pages.at(self.global, HEAP_REGION, grain);
+            let page = pages.at(self.global, HEAP_REGION, grain as usize);
             page.is_replaced = true;
             for offset in (grain % PAGE_BYTES..).step_by(4).take(GRAIN as usize / 4) {
                 page.storage.put(offset, 4, POISON);
@@ -108,13 +108,14 @@ impl Machine<'_, '_> {
             invalid: own & !is_valid,
             start: 0,
             offset_bits: HEAP_OFFSET_BITS,
+            base: 0,
             offsets: each(|lane| start + offsets[lane]),
         };
         if span.is_none() && self.global.heap().was_made(number) {
             let misuse = HeapMisuse::UsedAfterFree(request.kind.access());
             self.report_heap(own, misuse, self.freed_at(number));
         } else if part.invalid != 0 {
-            self.report_invalid(request, &part, bytes);
+            self.report_invalid(request, &part, bytes as usize);
         }
         part
     }

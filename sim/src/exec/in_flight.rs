@@ -59,7 +59,7 @@ struct Pending {
     number: u64,
     starter: Starter,
     /// The words of its source and of its destination.
-    ends: [(Target, Range<u32>); 2],
+    ends: [(Target, Range<usize>); 2],
     completion: Completion,
     group: u32,
 }
@@ -97,7 +97,8 @@ impl InFlight {
 
     /// The line of a copy that has yet to land on any of these bytes.
     pub fn copy_to(&self, target: Target, offset: u32, bytes: u32) -> Option<u32> {
-        self.words[CopyEnd::Destination as usize].line(target, offset / 4..(offset + bytes) / 4)
+        self.words[CopyEnd::Destination as usize]
+            .line(target, offset as usize / 4..(offset + bytes) as usize / 4)
     }
 
     fn release(&mut self, copy: &mut Pending, end: CopyEnd) {
@@ -123,7 +124,7 @@ impl InFlight {
                     PeerMisuse::SourceEnded,
                 )
             } else {
-                let element = context.element(global, *source, 4 * i64::from(words.start), 4);
+                let element = context.element(global, *source, 4 * words.start as i64, 4);
                 (Key::Stop(line), Cause::AbandonedCopy { element })
             };
             block.faults.add(key, thread / 32, 1 << (thread % 32), || (cause, place));
@@ -139,7 +140,7 @@ impl Machine<'_, '_> {
     }
 
     /// The words that can be written, of so many bytes at an address.
-    pub fn words_at(&self, (start, bytes): (u64, u32)) -> (Target, Range<u32>) {
+    pub fn words_at(&self, (start, bytes): (u64, u32)) -> (Target, Range<usize>) {
         let (target, offset_bits) = self.global.resolve(start);
         let size = match target {
             Target::Shared(index) => self.cluster.shared.get(index).map(|own| 4 * own.words.len()),
@@ -154,7 +155,7 @@ impl Machine<'_, '_> {
         let Some(size) = size else { return (target, 0..0) };
         let offset = address::offset(start, offset_bits);
         let [start, end] = [offset, offset + i64::from(bytes)].map(|at| at.clamp(0, size as i64));
-        (target, start as u32 / 4..end as u32 / 4)
+        (target, start as usize / 4..end as usize / 4)
     }
 
     /// `ends` has the address and the bytes of its source and of its destination.
@@ -276,7 +277,7 @@ impl Machine<'_, '_> {
             }
             // The block that sent it can't wait on this barrier, so it must be told.
             for word in read.filter(|_| matches!(source, Target::Shared(_))) {
-                self.shadow(source, 4 * word).0.restore(4 * word, 4, landing.departure());
+                self.shadow(source, 4 * word).0.restore(4 * word as u32, 4, landing.departure());
             }
         }
         Some(change)
@@ -320,8 +321,8 @@ impl Machine<'_, '_> {
     fn report_in_flight(&mut self, request: &Request, part: &Part, end: CopyEnd) {
         let users = &self.cluster.in_flight.words[end as usize];
         let clashes = lanes(if users.is_empty() { 0 } else { part.mask }).filter_map(|lane| {
-            let first = part.offsets[lane] / 4;
-            Some((lane, users.line(part.target, first..first + request.words() as u32)?))
+            let first = part.offset(lane) / 4;
+            Some((lane, users.line(part.target, first..first + request.words())?))
         });
         for (lane, copy_line) in Vec::from_iter(clashes) {
             self.report_too_early(request, part, lane, end, copy_line);
@@ -337,7 +338,7 @@ impl Machine<'_, '_> {
         copy_line: u32,
     ) {
         let (access, place) = (request.kind.access(), self.place(1 << lane));
-        let (offset, size) = (part.offsets[lane].into(), request.element.bytes() as u32);
+        let (offset, size) = (part.offset(lane) as i64, request.element.bytes() as u32);
         self.block.faults.add(Key::TooEarly(self.line), self.warp.index, 1 << lane, || {
             let element = self.context.element(self.global, part.target, offset, size);
             (Cause::InFlight { access, element, end, copy_line }, place)

@@ -163,7 +163,7 @@ impl<'a> Context<'a> {
     ) -> Self {
         let parameter_words = global.regions[0].bytes.len().div_ceil(4);
         let constant = |(at, &value): (usize, &u32)| {
-            [if at < parameter_words { global.regions[0].word(4 * at as u32) } else { value }; 32]
+            [if at < parameter_words { global.regions[0].word(4 * at) } else { value }; 32]
         };
         let mut constants: Vec<_> = program.constants.iter().enumerate().map(constant).collect();
         constants.resize(constants.len().next_multiple_of(4), [0; 32]);

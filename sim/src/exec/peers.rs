@@ -120,7 +120,7 @@ impl Machine<'_, '_> {
     pub fn note_set_up(&mut self, request: &Request, part: &Part) {
         let record = self.block.order.record(32 * self.warp.index, Kind::WRITE, self.line);
         for lane in lanes(part.mask) {
-            let (shadow, offset, order) = self.shadow(part.target, part.offsets[lane]);
+            let (shadow, offset, order) = self.shadow(part.target, part.offset(lane));
             shadow.access(offset, request.bytes, record.by_lane(lane), order);
         }
     }
@@ -135,7 +135,7 @@ impl Machine<'_, '_> {
             return;
         }
         let (order, line) = (&self.block.order, self.outer_line().min(MAX_LINE));
-        let (storage, offset) = (&mut self.cluster.shared[variable], 4 * words.start);
+        let (storage, offset) = (&mut self.cluster.shared[variable], 4 * words.start as u32);
         let mut is_early = !storage.is_written(offset, 4);
         for lane in lanes(mask) {
             let visit = order.record(32 * self.warp.index + lane, Kind::READ, line);

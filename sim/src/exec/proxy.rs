@@ -68,7 +68,7 @@ impl Machine<'_, '_> {
     /// For a copy of so many bytes from a generic address.
     pub fn check_source_fenced(&mut self, (start, bytes): (u64, u32), element: Type) {
         if let (Target::Shared(variable), words) = self.words_at((start, bytes)) {
-            self.check_fenced(variable, words.step_by(4).map(|word| 4 * word), element);
+            self.check_fenced(variable, words.step_by(4).map(|word| 4 * word as u32), element);
         }
     }
 }

@@ -33,13 +33,14 @@ impl Machine<'_, '_> {
 
     /// Of a place in shared or tracked memory, with the offset in it, and the block's order.
     #[inline(always)]
-    pub fn shadow(&mut self, target: Target, offset: u32) -> (&mut Shadow, u32, &Order) {
+    pub fn shadow(&mut self, target: Target, offset: usize) -> (&mut Shadow, u32, &Order) {
         let cluster = &mut *self.cluster;
         let (storage, offset) = match target {
-            Target::Shared(index) => (&mut cluster.shared[index], offset),
-            Target::Global(index) => {
-                (&mut cluster.pages.at(self.global, index, offset).storage, offset % PAGE_BYTES)
-            }
+            Target::Shared(index) => (&mut cluster.shared[index], offset as u32),
+            Target::Global(index) => (
+                &mut cluster.pages.at(self.global, index, offset).storage,
+                offset as u32 % PAGE_BYTES,
+            ),
             Target::Local(_) | Target::Nowhere => unreachable!("these have no shadow"),
         };
         (&mut storage.shadow, offset, &self.block.order)
@@ -56,7 +57,7 @@ impl Machine<'_, '_> {
             }
         }
         for lane in self.lanes_in_turn(request, part.mask) {
-            let (shadow, offset, order) = self.shadow(part.target, part.offsets[lane]);
+            let (shadow, offset, order) = self.shadow(part.target, part.offset(lane));
             let later = record.by_lane(lane);
             if let Some(finding) = shadow.access(offset, request.bytes, later, order) {
                 self.take_note(request, part, finding, later, has(changed, lane));
@@ -126,7 +127,7 @@ impl Machine<'_, '_> {
         }
         self.trace_race(request, part, pair, key);
         if is_suspect {
-            self.block.evidence.suspects.add(target, part.offsets[later.lane()], pair);
+            self.block.evidence.suspects.add(target, part.offset(later.lane()), pair);
         }
         let is_doubt = is_triton_at_work && is_suspect;
         let mut faults = std::mem::take(self.faults(is_doubt));
@@ -158,7 +159,7 @@ impl Machine<'_, '_> {
     }
 
     fn element_of(&self, request: &Request, part: &Part, lane: usize) -> Element {
-        let (offset, size) = (part.offsets[lane].into(), request.element.bytes() as u32);
+        let (offset, size) = (part.offset(lane) as i64, request.element.bytes() as u32);
         self.context.element(self.global, part.target, offset, size)
     }
 
@@ -202,7 +203,7 @@ impl Machine<'_, '_> {
     pub fn excuse_peeks(&mut self, request: &Request, part: &Part) {
         let update = self.block.order.record(32 * self.warp.index, request.kind, self.line);
         for lane in self.lanes_in_turn(request, if self.is_checking { part.mask } else { 0 }) {
-            let (shadow, offset, order) = self.shadow(part.target, part.offsets[lane]);
+            let (shadow, offset, order) = self.shadow(part.target, part.offset(lane));
             shadow.settle(order);
             if let Some(line) = shadow.peeked_by(offset, update, order) {
                 self.block.faults.excuse(line);

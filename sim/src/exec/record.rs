@@ -216,11 +216,22 @@ impl Machine<'_, '_> {
         // A `cp.async` is known by its source.
         let is_copied_to = request.role == Role::Copy && request.kind.writes();
         if matches!(request.role, Role::Plain | Role::Copy) && !is_copied_to {
-            self.record_access(part.target, &part.offsets, part.mask, request.bytes);
+            self.record_from((part.target, part.base), &part.offsets, part.mask, request.bytes);
         }
     }
 
     pub fn record_access(&mut self, target: Target, offsets: &Row, mask: Mask, bytes: u32) {
+        self.record_from((target, 0), offsets, mask, bytes);
+    }
+
+    /// The offsets count from `base`, as a [`Part`]'s do.
+    fn record_from(
+        &mut self,
+        (target, base): (Target, usize),
+        offsets: &Row,
+        mask: Mask,
+        bytes: u32,
+    ) {
         let memory = match target {
             Target::Global(at) if self.global.regions[at].kind == Region::Constant => {
                 Memory::Constant
@@ -247,7 +258,7 @@ impl Machine<'_, '_> {
         }
         let spread = if memory == Memory::Shared { 1 } else { block.spreads[pattern] };
         block.spend(warp, spread.into());
-        let pattern = pattern as u32;
+        let (pattern, line) = (pattern as u32, line + (base / Pattern::LINE_BYTES as usize) as u32);
         warp.events.push(Event::Request(crate::Request { operation, memory, line, pattern }));
     }
 }

@@ -36,6 +36,7 @@ pub enum Origin {
     Moved(FrameRow),
     Memory {
         target: Target,
+        base: usize,
         offsets: Box<Row>,
         lanes: Mask,
         element_bytes: u32,
@@ -276,13 +277,13 @@ impl Machine<'_, '_> {
             {
                 return Ok(());
             }
-            Origin::Memory { target, offsets, lanes, element_bytes, is_fragment } => {
+            Origin::Memory { target, base, offsets, lanes, element_bytes, is_fragment } => {
                 // The value may have moved between lanes since.
                 lane = first(if lanes & taint.lanes != 0 { lanes & taint.lanes } else { *lanes });
                 let element = self.context.element(
                     self.global,
                     *target,
-                    offsets[lane].into(),
+                    *base as i64 + i64::from(offsets[lane]),
                     *element_bytes,
                 );
                 if *is_fragment {

@@ -40,7 +40,7 @@ pub enum Awaited {
 struct Poll {
     awaited: Awaited,
     target: Target,
-    offset: u32,
+    offset: i64,
     bytes: u32,
     lines: [u32; 2],
 }
@@ -89,7 +89,7 @@ impl Machine<'_, '_> {
         spin.polled[0] = spin.polled[0].rotate_left(7).wrapping_add(request.addresses[lane]);
         self.cluster.global_polls +=
             u32::from(matches!(target, Target::Global(_)) && spin.polled[0] == spin.polled[1]);
-        let (offset, bytes) = (part.offsets[lane], request.element.bytes() as u32);
+        let (offset, bytes) = (part.offset(lane) as i64, request.element.bytes() as u32);
         spin.latest = Some(Poll { awaited, target, offset, bytes, lines });
     }
 }
@@ -136,12 +136,13 @@ impl Block {
         for &(warp, lanes, Poll { awaited, target, offset, bytes, lines }) in &waiters {
             let wait = match (awaited, target) {
                 (Awaited::Barrier, Target::Shared(index)) => {
-                    let (arrivals, bytes) = outstanding(cluster.shared[index].get_wide(offset, 8));
+                    let (arrivals, bytes) =
+                        outstanding(cluster.shared[index].get_wide(offset as u32, 8));
                     Wait::Barrier { arrivals, bytes }
                 }
                 _ => Wait::Flag { unstarted_blocks },
             };
-            let element = context.element(global, target, offset.into(), bytes);
+            let element = context.element(global, target, offset, bytes);
             let place = context.place(lines[0], self.state.number, 32 * warp + first(lanes));
             self.state.faults.add(Key::Stop(lines[0]), warp, lanes, || {
                 (

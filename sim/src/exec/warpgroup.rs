@@ -206,6 +206,7 @@ impl Machine<'_, '_> {
     fn unset_at(&mut self, variable: usize, offset: u32, element: Type) -> u32 {
         let origin = Origin::Memory {
             target: Target::Shared(variable),
+            base: 0,
             offsets: Box::new([offset; 32]),
             lanes: self.mask,
             element_bytes: element.bytes() as u32,

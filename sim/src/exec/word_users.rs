@@ -7,23 +7,23 @@ use rustc_hash::FxHashMap;
 use crate::address::Target;
 
 /// Copies take runs of words, so one look-up serves this many neighbours.
-const GROUP: u32 = 32;
+const GROUP: usize = 32;
 
 #[derive(Default)]
-pub struct WordUsers(FxHashMap<(Target, u32), Group>);
+pub struct WordUsers(FxHashMap<(Target, usize), Group>);
 
 #[derive(Default)]
 struct Group {
-    copies: [u32; GROUP as usize],
-    latest_lines: [u32; GROUP as usize],
+    copies: [u32; GROUP],
+    latest_lines: [u32; GROUP],
 }
 
 /// Each group that has some of these words, and their places in it.
-fn groups(Range { start, end }: Range<u32>) -> impl Iterator<Item = (u32, Range<usize>)> {
+fn groups(Range { start, end }: Range<usize>) -> impl Iterator<Item = (usize, Range<usize>)> {
     let numbers = if start < end { start / GROUP..end.div_ceil(GROUP) } else { 0..0 };
     numbers.map(move |number| {
         let first = number * GROUP;
-        (number, start.saturating_sub(first) as usize..(end - first).min(GROUP) as usize)
+        (number, start.saturating_sub(first)..(end - first).min(GROUP))
     })
 }
 
@@ -32,7 +32,7 @@ impl WordUsers {
         self.0.is_empty()
     }
 
-    pub fn add(&mut self, target: Target, words: Range<u32>, line: u32) {
+    pub fn add(&mut self, target: Target, words: Range<usize>, line: u32) {
         for (number, places) in groups(words) {
             let group = self.0.entry((target, number)).or_default();
             group.copies[places.clone()].iter_mut().for_each(|copies| *copies += 1);
@@ -41,11 +41,11 @@ impl WordUsers {
     }
 
     /// Takes back one `add`.
-    pub fn remove(&mut self, target: Target, words: Range<u32>) {
+    pub fn remove(&mut self, target: Target, words: Range<usize>) {
         for (number, places) in groups(words) {
             let Some(group) = self.0.get_mut(&(target, number)) else { continue };
             group.copies[places].iter_mut().for_each(|copies| *copies -= 1);
-            if group.copies == [0; GROUP as usize] {
+            if group.copies == [0; GROUP] {
                 self.0.remove(&(target, number));
             }
         }
@@ -53,7 +53,7 @@ impl WordUsers {
 
     /// Of the latest copy to use the first of these words that any does.
     #[inline(always)]
-    pub fn line(&self, target: Target, words: Range<u32>) -> Option<u32> {
+    pub fn line(&self, target: Target, words: Range<usize>) -> Option<u32> {
         groups(words).find_map(|(number, mut places)| {
             let group = self.0.get(&(target, number))?;
             places.find(|&place| group.copies[place] != 0).map(|place| group.latest_lines[place])

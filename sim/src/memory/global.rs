@@ -98,10 +98,11 @@ impl<'a> Global<'a> {
         }
         let first_buffer = regions.len();
         for buffer in &launch.buffers {
-            if u32::try_from(buffer.bytes.len() + PAGE_BYTES as usize).is_err() {
+            if buffer.bytes.len() as u64 > Slots::VAST.most_bytes() {
                 return Err(Error::Refused(format!(
-                    "{} is too large for the simulator, which takes arrays of up to 4 GiB",
-                    buffer.name
+                    "{} is too large for the simulator, which takes arrays of up to {} GiB",
+                    buffer.name,
+                    Slots::VAST.most_bytes() >> 30
                 )));
             }
             placed.extend(buffer.address.map(|address| (address, regions.len())));
@@ -163,7 +164,7 @@ impl<'a> Global<'a> {
     pub fn is_unaffected(&self, pages: &Pages, wave: u32) -> bool {
         pages.iter().all(|page| {
             let is_stale = page.was_read
-                && self.regions[page.region].waves[(page.start / PAGE_BYTES) as usize] == wave;
+                && self.regions[page.region].waves[page.start / PAGE_BYTES as usize] == wave;
             !is_stale
                 && (page.reduced == 0
                     || !(page.was_read || page.storage.written.iter().any(|&bytes| bytes != 0)))
@@ -177,12 +178,12 @@ impl<'a> Global<'a> {
                 || page.storage.written.iter().any(|&bytes| bytes != 0)
         }) {
             let region = &mut self.regions[page.region];
-            (region.is_written, region.waves[(page.start / PAGE_BYTES) as usize]) = (true, wave);
-            if page.start as usize >= region.bytes.len() {
-                let more = (page.start + PAGE_BYTES) as usize - region.bytes.len();
+            (region.is_written, region.waves[page.start / PAGE_BYTES as usize]) = (true, wave);
+            if page.start >= region.bytes.len() {
+                let more = page.start + PAGE_BYTES as usize - region.bytes.len();
                 region.bytes.to_mut().extend(region.filler.to_le_bytes().repeat(more / 4));
             }
-            let places = region.own_bytes()[page.start as usize..].chunks_mut(4);
+            let places = region.own_bytes()[page.start..].chunks_mut(4);
             for ((place, word), &written) in
                 places.zip(&page.storage.words).zip(&page.storage.written)
             {
@@ -196,7 +197,7 @@ impl<'a> Global<'a> {
             }
         }
         for update in &pages.deferred {
-            let place = &mut self.regions[update.region].own_bytes()[update.offset as usize..]
+            let place = &mut self.regions[update.region].own_bytes()[update.offset..]
                 [..update.combine.ty.bytes()];
             let mut old = [0; 8];
             old[..place.len()].copy_from_slice(place);
@@ -231,8 +232,8 @@ impl GlobalRegion<'_> {
 
     /// The word that holds this byte.
     #[inline(always)]
-    pub fn word(&self, offset: u32) -> u32 {
-        let rest = self.bytes.get(offset as usize & !3..).unwrap_or_default();
+    pub fn word(&self, offset: usize) -> u32 {
+        let rest = self.bytes.get(offset & !3..).unwrap_or_default();
         rest.first_chunk().map_or_else(
             || rest.iter().rev().fold(self.filler, |word, &byte| word << 8 | u32::from(byte)),
             |word| u32::from_le_bytes(*word),
@@ -241,7 +242,7 @@ impl GlobalRegion<'_> {
 
     /// `word` holds the byte at `offset`. Single bytes match by chance too often to go by.
     #[inline(always)]
-    pub fn is_unset(&self, word: u32, offset: u32, bytes: u32) -> bool {
+    pub fn is_unset(&self, word: u32, offset: usize, bytes: u32) -> bool {
         self.poison.is_some_and(|poison| {
             let difference = word ^ (poison >> (8 * (offset & 4))) as u32;
             if bytes == 2 && self.element_bytes == Some(2) {
@@ -249,15 +250,15 @@ impl GlobalRegion<'_> {
             } else {
                 difference == 0
             }
-        }) && !self.written.is_some_and(|written| {
-            written.contains(offset as usize / self.element_bytes.unwrap_or(1))
-        })
+        }) && !self
+            .written
+            .is_some_and(|written| written.contains(offset / self.element_bytes.unwrap_or(1)))
     }
 
-    pub fn touch(&self, offsets: &Row, mask: Mask, bytes: u32, access: Access) {
+    pub fn touch(&self, base: usize, offsets: &Row, mask: Mask, bytes: u32, access: Access) {
         if mask != 0 {
             let touched = self.touched[access as usize].get_or_init(|| Touched::new(self.capacity));
-            touched.add(offsets, mask, bytes);
+            touched.add(base, offsets, mask, bytes);
         }
     }
 

@@ -10,7 +10,7 @@ pub const PAGE_BYTES: u32 = 128;
 
 pub struct Page {
     pub region: usize,
-    pub start: u32,
+    pub start: usize,
     pub storage: Storage,
     pub was_read: bool,
     /// Some of it was freed, so even the words that count as unwritten have changed.
@@ -22,7 +22,7 @@ pub struct Page {
 /// An atomic whose result is not needed, kept until the earlier blocks have finished.
 pub struct Deferred {
     pub region: usize,
-    pub offset: u32,
+    pub offset: usize,
     pub combine: Combine,
     pub operand: u64,
 }
@@ -30,7 +30,7 @@ pub struct Deferred {
 #[derive(Default)]
 pub struct Pages {
     list: Vec<Page>,
-    index: FxHashMap<(usize, u32), usize>,
+    index: FxHashMap<(usize, usize), usize>,
     latest: usize,
     pub deferred: Vec<Deferred>,
     /// A block that runs alone has it, and its pages start with the accesses of earlier blocks.
@@ -39,8 +39,8 @@ pub struct Pages {
 
 impl Pages {
     #[inline(always)]
-    pub fn at(&mut self, global: &Global, region: usize, offset: u32) -> &mut Page {
-        let start = offset - offset % PAGE_BYTES;
+    pub fn at(&mut self, global: &Global, region: usize, offset: usize) -> &mut Page {
+        let start = offset - offset % PAGE_BYTES as usize;
         if !self
             .list
             .get(self.latest)
@@ -51,9 +51,9 @@ impl Pages {
         &mut self.list[self.latest]
     }
 
-    fn find(&mut self, global: &Global, region: usize, start: u32) {
+    fn find(&mut self, global: &Global, region: usize, start: usize) {
         self.latest = *self.index.entry((region, start)).or_insert_with(|| {
-            let words = (0..PAGE_BYTES / 4)
+            let words = (0..PAGE_BYTES as usize / 4)
                 .map(|word| global.regions[region].word(start + 4 * word))
                 .collect();
             let shadow = match &mut self.ledger {
@@ -72,8 +72,8 @@ impl Pages {
         });
     }
 
-    pub fn has(&self, region: usize, offset: u32) -> bool {
-        self.index.contains_key(&(region, offset - offset % PAGE_BYTES))
+    pub fn has(&self, region: usize, offset: usize) -> bool {
+        self.index.contains_key(&(region, offset - offset % PAGE_BYTES as usize))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Page> {

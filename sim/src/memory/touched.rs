@@ -17,10 +17,10 @@ impl Touched {
     }
 
     /// Each access is aligned, and has fewer than 64 `bytes`.
-    pub fn add(&self, offsets: &Row, mask: Mask, bytes: u32) {
+    pub fn add(&self, base: usize, offsets: &Row, mask: Mask, bytes: u32) {
         // Neighbouring lanes mostly share a word of bits, and one atomic then serves them all.
         let mut gathered = (0, 0);
-        for offset in lanes(mask).map(|lane| offsets[lane] as usize) {
+        for offset in lanes(mask).map(|lane| base + offsets[lane] as usize) {
             if gathered.0 != offset / 64 {
                 self.add_word(std::mem::replace(&mut gathered, (offset / 64, 0)));
             }

@@ -9,7 +9,7 @@ use crate::address::Target;
 
 /// Those of one scope: a block and a cluster have their own, and the grid has the device's.
 #[derive(Default)]
-pub struct Flags(FxHashMap<(Target, u32), Clock>);
+pub struct Flags(FxHashMap<(Target, usize), Clock>);
 
 impl Flags {
     pub fn is_empty(&self) -> bool {
@@ -20,7 +20,7 @@ impl Flags {
     /// whether the thread had anything to release.
     pub fn release(
         &mut self,
-        word: (Target, u32),
+        word: (Target, usize),
         adds: bool,
         (thread, scope): (usize, Scope),
         order: &Order,
@@ -36,7 +36,7 @@ impl Flags {
     }
 
     /// Returns whether there was anything to acquire.
-    pub fn acquire(&self, word: (Target, u32), thread: usize, order: &mut Order) -> bool {
+    pub fn acquire(&self, word: (Target, usize), thread: usize, order: &mut Order) -> bool {
         self.0.get(&word).inspect(|released| order.acquire(thread, released)).is_some()
     }
 }

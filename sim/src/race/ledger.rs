@@ -9,12 +9,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Flags, Kind, Record, Shadow};
 
+/// Linux refuses one allocation that is larger than its memory, even if little of that is used.
+const SLAB_WORDS: usize = 1 << 26;
+
 pub struct Ledger {
     /// Those of the whole device.
     pub flags: Flags,
     /// For each word of each region: a read, and a write. They are numbers rather than structs, so
-    /// that the pages which stay zero take no memory.
-    sealed: Vec<[Vec<u64>; 2]>,
+    /// that the pages which stay zero take no memory. They are in slabs of [`SLAB_WORDS`].
+    sealed: Vec<Vec<[Vec<u64>; 2]>>,
     /// For each page of each region: whether any of those is set.
     has_sealed: Vec<Vec<bool>>,
     open: FxHashMap<PageId, Open>,
@@ -27,7 +30,7 @@ pub struct Ledger {
 }
 
 /// Its region, and the offset where it starts.
-type PageId = (usize, u32);
+type PageId = (usize, usize);
 
 struct Open {
     shadow: Shadow,
@@ -69,7 +72,13 @@ fn bytes_of(offset: u32, size: u32) -> u32 {
 impl Ledger {
     /// `words` has the size of each region, or 0 where it is only read.
     pub fn new(words: &[usize], page_words: usize, block_threads: u32) -> Self {
-        let slots = |words: &usize| [(); 2].map(|()| vec![0; words.next_multiple_of(page_words)]);
+        let slab = |words: usize| [(); 2].map(|()| vec![0; words.next_multiple_of(page_words)]);
+        let slots = |&words: &usize| {
+            (0..words)
+                .step_by(SLAB_WORDS)
+                .map(|start| slab(SLAB_WORDS.min(words - start)))
+                .collect()
+        };
         Self {
             flags: Flags::default(),
             sealed: words.iter().map(slots).collect(),
@@ -88,11 +97,11 @@ impl Ledger {
             return std::mem::take(&mut open.shadow);
         }
         let mut shadow = Shadow::new(self.page_words, true);
-        if !std::mem::take(&mut self.has_sealed[region][start as usize / 4 / self.page_words]) {
+        if !std::mem::take(&mut self.has_sealed[region][start / 4 / self.page_words]) {
             return shadow;
         }
-        for slots in self.sealed[region].iter_mut().rev() {
-            let slots = slots[start as usize / 4..][..self.page_words].iter_mut();
+        for slots in self.sealed[region][start / 4 / SLAB_WORDS].iter_mut().rev() {
+            let slots = slots[start / 4 % SLAB_WORDS..][..self.page_words].iter_mut();
             for (slot, offset) in slots.zip((0..).step_by(4)).filter(|(slot, _)| **slot != 0) {
                 let entry = Entry(std::mem::take(slot));
                 let record = entry.record(self.block_threads);
@@ -109,12 +118,12 @@ impl Ledger {
 
     /// Whether accesses that a block made with no [`Self::lend`] would have met nothing of note.
     pub fn admits(&self, page @ (region, start): PageId, shadow: &Shadow) -> bool {
-        if !self.has_sealed[region][start as usize / 4 / self.page_words] {
+        if !self.has_sealed[region][start / 4 / self.page_words] {
             return !self.open.contains_key(&page);
         }
-        let ([reads, writes], mut is_clear) = (&self.sealed[region], true);
+        let ([reads, writes], mut is_clear) = (&self.sealed[region][start / 4 / SLAB_WORDS], true);
         shadow.for_each(|offset, size, record| {
-            let (word, kind) = ((start + offset) as usize / 4, record.kind());
+            let (word, kind) = ((start + offset as usize) / 4 % SLAB_WORDS, record.kind());
             let meets = |entry: Entry| entry.bytes() & bytes_of(offset, size) != 0;
             let (read, write) = (Entry(reads[word]), Entry(writes[word]));
             let are_atomics = kind == Kind::ATOMIC && write.kind() == Kind::ATOMIC;
@@ -158,11 +167,12 @@ impl Ledger {
     }
 
     fn seal(&mut self, (region, start): PageId, shadow: &Shadow) {
-        self.has_sealed[region][start as usize / 4 / self.page_words] = true;
-        let slots = &mut self.sealed[region];
+        self.has_sealed[region][start / 4 / self.page_words] = true;
+        let slots = &mut self.sealed[region][start / 4 / SLAB_WORDS];
         shadow.for_each(|offset, size, record| {
             let (kind, bytes) = (record.kind(), bytes_of(offset, size));
-            let slot = &mut slots[usize::from(kind.writes())][(start + offset) as usize / 4];
+            let slot =
+                &mut slots[usize::from(kind.writes())][(start + offset as usize) / 4 % SLAB_WORDS];
             let old = Entry(*slot);
             // The narrower its scope, the more an access conflicts with.
             if old.bytes() == 0 || kind.scope() <= old.kind().scope() {

@@ -169,7 +169,7 @@ impl Block {
     fn access(&mut self, access: Access, shadow: &mut Shadow, [cluster, device]: Wider) -> bool {
         let Access { thread, operation, scope, offset, bytes } = access;
         let (order, word, is_shared) =
-            (&mut self.order, (Target::Global(0), offset), device.is_none());
+            (&mut self.order, (Target::Global(0), offset as usize), device.is_none());
         let kind = [Kind::READ, Kind::WRITE, Kind::ATOMIC][operation as usize].within(scope);
         for (flags, own) in [
             (Some(&mut self.flags), Scope::Block),
