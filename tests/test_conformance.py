@@ -10,15 +10,18 @@ from conformance import exact
 from conformance.forms import GROUPS
 from conformance.inputs import FLOATS, values
 from conformance.runner import RECORDING, run
+from notebook_client import Kernel
 
 pytestmark = pytest.mark.simulator
 
 
-@pytest.fixture(scope="module")
-def results_of(kernel, tmp_path_factory):
-    """A group is compiled and run once for all the tests."""
+@pytest.fixture(scope="module", params=["wide", "interpreter"])
+def results_of(request, tmp_path_factory):
+    """A group is compiled and run once for all the tests, on each of the simulator's engines."""
     folder = tmp_path_factory.mktemp("forms")
-    return functools.cache(lambda group: run(kernel, list(group()), folder))
+    kernel = Kernel(env={"WARPBOOK_DEVICE": "sim", "WARPBOOK_ENGINE": request.param})
+    yield functools.cache(lambda group: run(kernel, list(group()), folder))
+    kernel.stop()
 
 
 def as_floats(bits, kind):

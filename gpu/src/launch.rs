@@ -115,6 +115,10 @@ pub struct Launched {
     pub changed: Vec<String>,
     pub unset: Vec<Unset>,
     pub uploaded_bytes: usize,
+    /// The simulator's, that gave the values.
+    pub engine: Option<warpbook_sim::Engine>,
+    /// If the simulator sought races and unset values in only some blocks: how many.
+    pub checked_blocks: Option<u64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::{env, fs, io};
 
-use crate::tools::{COUNT_VARIABLE, PROFILERS, TOOLS_VARIABLE, Tools};
+use crate::tools::{
+    COUNT_VARIABLE, PROFILERS, SANITIZE_VARIABLE, SANITIZERS, TOOLS_VARIABLE, Tools,
+};
 use crate::{Report, nvcc};
 
 /// What the folder's scripts call.
@@ -38,6 +40,7 @@ pub fn run_tool(name: &str, arguments: &[String]) -> io::Result<ExitCode> {
     let mut command = Command::new(Path::new(".").join(&arguments[at]));
     command
         .args(&arguments[at + 1..])
-        .envs(PROFILERS.contains(&name).then_some((COUNT_VARIABLE, "1")));
+        .envs(PROFILERS.contains(&name).then_some((COUNT_VARIABLE, "1")))
+        .envs(SANITIZERS.contains(&name).then_some((SANITIZE_VARIABLE, "1")));
     Err(command.exec())
 }

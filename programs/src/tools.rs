@@ -11,13 +11,15 @@ use warpbook_gpu::{Card, Toolkit};
 
 /// Set to have the stand-in runtime report each kernel's counters.
 pub const COUNT_VARIABLE: &str = "WARPBOOK_COUNT";
+/// Set to have it check every block of even a vast launch.
+pub(crate) const SANITIZE_VARIABLE: &str = "WARPBOOK_SANITIZE";
 pub(crate) const TOOLS_VARIABLE: &str = "WARPBOOK_TOOLS";
 
 /// A program that launches from a kernel can't be linked without it, though the simulator runs none of it.
 pub(crate) const DEVICE_RUNTIME: &str = "libcudadevrt.a";
 
 pub(crate) const PROFILERS: [&str; 3] = ["ncu", "nsys", "nvprof"];
-const SANITIZERS: [&str; 2] = ["compute-sanitizer", "cuda-memcheck"];
+pub(crate) const SANITIZERS: [&str; 2] = ["compute-sanitizer", "cuda-memcheck"];
 
 /// For the simulator, where the toolkit lacks them. Each has a folder of its own name in `support/`,
 /// so that it can be put on the include path alone.

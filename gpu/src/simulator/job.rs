@@ -11,7 +11,7 @@ use warpbook_worker::Change;
 
 use super::results::write_back;
 use super::{Footprint, Forecast, Progress, Refusal, Request, Simulated, Task, has_failed};
-use crate::{Argument, ArrayFile, Dim3, Elements, Unset, Unwritten, cubin};
+use crate::{Argument, ArrayFile, Dim3, Elements, Launched, Unset, Unwritten, cubin};
 
 type Variables = BTreeMap<String, Vec<u8>>;
 
@@ -214,8 +214,11 @@ impl<'a> Job<'a> {
             faults: outcome.faults,
             disagreement: outcome.disagreement,
             stopped_early: outcome.stopped_early,
-            engine: outcome.engine,
-            checked_blocks: outcome.checked_blocks,
+            launched: Launched {
+                engine: Some(outcome.engine),
+                checked_blocks: outcome.checked_blocks,
+                ..Launched::default()
+            },
             printed: if task.is_launch() {
                 String::from_utf8_lossy(&outcome.printed).into()
             } else {

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use warpbook_sim as sim;
 use warpbook_worker::Channel;
 
-use crate::{Card, Elements, Launch, Launched, Listing, cubin};
+use crate::{Card, Dim3, Elements, Launch, Launched, Listing, cubin};
 pub use forecast::{Forecast, estimate};
 use job::Job;
 pub use progress::{Progress, share_done, watch};
@@ -91,10 +91,6 @@ pub struct Simulated {
     pub faults: Vec<sim::Fault>,
     pub disagreement: Option<sim::Disagreement>,
     pub stopped_early: bool,
-    /// The one that gave the values.
-    pub engine: sim::Engine,
-    /// If races and unset values were sought only in a sample: how many blocks that had.
-    pub checked_blocks: Option<u64>,
     pub launched: Launched,
     pub printed: String,
     pub read_clock: bool,
@@ -287,4 +283,12 @@ pub fn engine() -> sim::Engine {
 /// For the run that gives the values. Even a harmless race must come out as it did when checked.
 pub fn engine_after(faults: &[sim::Fault]) -> sim::Engine {
     if faults.is_empty() { engine() } else { sim::Engine::Interpreter }
+}
+
+/// For a launch of which only some blocks were checked. `remedy` checks them all.
+pub fn sample_note(checked_blocks: u64, grid: Dim3, remedy: &str) -> String {
+    format!(
+        "Races and unset values were sought in {checked_blocks} of its {} blocks, with the first, the last and the edges among them. Bounds and alignment were checked in all. {remedy} checks everything.",
+        grid.count()
+    )
 }

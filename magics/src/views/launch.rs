@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use warpbook_gpu::sim::Place;
-use warpbook_gpu::simulator::Simulated;
+use warpbook_gpu::simulator::{Simulated, sample_note};
 use warpbook_gpu::{Card, Dim3, Geometry, Launched, Site, Unset};
 use warpbook_runtime::{Code, Counted, Prepared};
 
@@ -141,6 +141,8 @@ impl<'a> Heading<'a> {
             "changed": launched.changed,
             "unset": launched.unset,
             "uploaded_bytes": launched.uploaded_bytes,
+            "engine": launched.engine,
+            "checked_blocks": launched.checked_blocks,
         });
         let notes =
             launched.unset.iter().map(|Unset { array, count, total }| match count == total {
@@ -156,7 +158,9 @@ impl<'a> Heading<'a> {
         } else {
             Tone::Caution
         };
-        let texts = remarks.iter().cloned().chain(notes).map(Block::Text);
+        let sample =
+            launched.checked_blocks.map(|it| sample_note(it, self.launch.grid, "%sanitize"));
+        let texts = remarks.iter().cloned().chain(sample).chain(notes).map(Block::Text);
         Panel::new(tone, headline)
             .aside(self.setting())
             .with(fault_blocks(&warnings))

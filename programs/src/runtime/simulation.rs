@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use warpbook_gpu::sim::{self, Cause, ImageMisuse, Region};
 use warpbook_gpu::simulator::{
-    Progress, Simulated, engine, engine_after, hardware, share_done, watch,
+    Progress, Simulated, engine, engine_after, hardware, sample_note, share_done, watch,
 };
 use warpbook_gpu::{Dim3, Resources};
 
@@ -20,6 +20,7 @@ use super::repeats::{
     Contents, Earlier, Repeat, Repeats, Touched, reads_none_of_its_results, touched_by,
 };
 use super::unset::only_stores_unset;
+use crate::tools::SANITIZE_VARIABLE;
 use crate::{Report, Simulation, Stray};
 
 /// A card maps memory in pages of this size, and notices no overrun that stays in one.
@@ -104,7 +105,11 @@ impl Runtime {
         let mut runs = self.run_twice(launch, &HashMap::new(), count)?;
         let is_plain = runs.faults().faults.is_empty() && runs.outcome.heap.is_none();
         let (found, unset) = self.faults_that_matter(launch, &mut runs)?;
-        let Runs { mut outcome, touched, predicted, .. } = runs;
+        let Runs { checked, mut outcome, touched, predicted } = runs;
+        if let Some(blocks) = checked.and_then(|checked| checked.checked_blocks) {
+            let note = sample_note(blocks, geometry.grid, "compute-sanitizer");
+            self.report(Report::Note(format!("{} is a vast launch. {note}", kernel.name)));
+        }
         self.grow_stack(kernel.optimised.frame_bytes().into());
 
         let death = outcome.faults.iter().find_map(|fault| death_by(&fault.cause));
@@ -307,7 +312,7 @@ impl Runtime {
             let options = sim::Options {
                 engine: engine(),
                 checks: sim::Checks::Cuda,
-                may_sample: true,
+                may_sample: std::env::var_os(SANITIZE_VARIABLE).is_none(),
                 ..Default::default()
             };
             let mut checked =
