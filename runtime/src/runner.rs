@@ -80,7 +80,7 @@ impl Runner<'_, Simulator> {
     ) -> Result<Simulated> {
         let record = task.is_launch().then(|| self.arrays.before(prepared, false)).transpose()?;
         // Only the check of a launch of some blocks needs to know what they wrote.
-        let keeps_footprints = matches!(task, Task::Spot(_));
+        let keeps_footprints = matches!(task, Task::Spot { .. });
         let mut simulated =
             self.within_limit(prepared, |simulator, job| simulator.simulate(job, task, events))?;
         if let Some(record) = record.filter(|_| !simulated.has_failed()) {

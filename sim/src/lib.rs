@@ -45,7 +45,7 @@ pub use byte_set::{ByteSet, ElementSet, Stretch};
 pub use code::{Code, Operation, Value};
 pub use counters::{Addresses, Counters, Counts, Traffic, sectors, wavefronts};
 pub use decode::Declared;
-pub use engine::run;
+pub use engine::{Suspicion, run, try_wide};
 pub use exec::{check, record, run_for_needed};
 pub use fault::{
     Absence, Access, Cause, Collective, CopyEnd, Disagreement, Element, Fault, Flaw, Gap,

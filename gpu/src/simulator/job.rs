@@ -1,6 +1,7 @@
 //! One request on the simulator: a run that looks for faults, and a run for values and counts.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use warpbook_timing::Manner;
 use warpbook_worker::Change;
 
 use super::results::write_back;
-use super::{Footprint, Forecast, Progress, Refusal, Request, Simulated, Task, has_failed};
+use super::{Footprint, Forecast, Progress, Refusal, Request, Runs, Simulated, Task, engine};
 use crate::{Argument, ArrayFile, Dim3, Elements, Launched, Unset, Unwritten, cubin};
 
 type Variables = BTreeMap<String, Vec<u8>>;
@@ -92,57 +93,95 @@ impl<'a> Job<'a> {
     }
 
     pub fn run_whole(&self) -> Result<sim::Outcome, sim::Error> {
-        let mut launch = self.launch();
-        if let Task::Follow { unneeded, .. } = &self.request.task {
-            let unneeded =
-                unneeded.iter().map(|elements| sim::ElementSet::clone(elements)).collect();
-            return sim::run_for_needed(&self.optimised, &launch, unneeded, &self.progress[0]);
-        }
-        let mut options = sim::Options {
-            engine: super::engine(),
-            count: matches!(self.request.task, Task::Count | Task::Grade | Task::Forecast { .. }),
-            compares_orders: self.request.task == Task::Sanitize,
+        let task = &self.request.task;
+        let options = sim::Options {
+            engine: engine(),
+            count: matches!(task, Task::Count | Task::Grade | Task::Forecast { .. }),
+            compares_orders: *task == Task::Sanitize,
             footprints: sim::Footprints::All,
             ..Default::default()
         };
-        match &self.request.task {
-            Task::Trace { blocks, alone } => {
-                (options.trace, options.blocks) =
-                    (Some(blocks.clone()), alone.then(|| vec![blocks.clone()]));
+        match task {
+            Task::Follow { unneeded, .. } => {
+                let unneeded =
+                    unneeded.iter().map(|elements| sim::ElementSet::clone(elements)).collect();
+                sim::run_for_needed(&self.optimised, &self.launch(), unneeded, &self.progress[0])
             }
-            Task::Spot(blocks) => options.blocks = Some(blocks.clone()),
-            _ => {}
+            Task::Trace { blocks, alone } => self.run_with(sim::Options {
+                trace: Some(blocks.clone()),
+                blocks: alone.then(|| vec![blocks.clone()]),
+                ..options
+            }),
+            Task::Spot { blocks, tries_all: true } => self.run_all_or(blocks.clone(), options),
+            Task::Spot { blocks, .. } => {
+                self.run_with(sim::Options { blocks: Some(blocks.clone()), ..options })
+            }
+            _ => self.run_with(options),
         }
+    }
+
+    /// The code in which faults are sought, and how.
+    fn checking(&self, options: &sim::Options) -> (&sim::Program, sim::Options) {
         let Some(debug) = &self.debug else {
-            return sim::run(
+            return (
                 &self.optimised,
-                &launch,
-                &sim::Options { checks: sim::Checks::Triton, ..options },
-                &self.progress[0],
+                sim::Options { checks: sim::Checks::Triton, ..options.clone() },
             );
         };
-        let checking = sim::Options {
+        let options = sim::Options {
             checks: sim::Checks::Cuda,
             may_sample: matches!(self.request.task, Task::Launch | Task::Rehearse),
             count: false,
             footprints: sim::Footprints::None,
             ..options.clone()
         };
-        let checked = sim::run(debug, &launch, &checking, &self.progress[0])?;
-        if !self.has_second_run() || has_failed(&checked.faults) {
+        (debug, options)
+    }
+
+    fn run_with(&self, options: sim::Options) -> Result<sim::Outcome, sim::Error> {
+        let (mut launch, (program, checking)) = (self.launch(), self.checking(&options));
+        let check = |launch: &sim::Launch| sim::run(program, launch, &checking, &self.progress[0]);
+        if !self.has_second_run() {
+            return check(&launch);
+        }
+        let mut runs = Runs::new(&self.optimised, options, &self.progress[1]);
+        let mut checked = runs.check(&mut launch, check)?;
+        if checked.has_failed() {
             return Ok(checked);
         }
-        launch
-            .buffers
-            .iter_mut()
-            .zip(checked.buffers)
-            .for_each(|(buffer, written)| buffer.is_output = written.is_some());
-        options.engine = super::engine_after(&checked.faults);
-        let mut outcome = sim::run(&self.optimised, &launch, &options, &self.progress[1])?;
+        checked.buffers.clear();
+        let mut outcome = runs.values(&launch)?;
         outcome.faults.extend(checked.faults);
-        outcome.disagreement = checked.disagreement;
-        outcome.checked_blocks = checked.checked_blocks;
+        (outcome.disagreement, outcome.checked_blocks) =
+            (checked.disagreement, checked.checked_blocks);
         Ok(outcome)
+    }
+
+    fn run_all_or(
+        &self,
+        mut blocks: Vec<Range<u64>>,
+        options: sim::Options,
+    ) -> Result<sim::Outcome, sim::Error> {
+        let (launch, (program, checking)) = (self.launch(), self.checking(&options));
+        let mut attempt = sim::try_wide(program, &launch, &checking, &self.progress[0])?;
+        if attempt.is_ok() && self.has_second_run() {
+            attempt = sim::try_wide(&self.optimised, &launch, &options, &self.progress[1])?;
+        }
+        let suspicion = match attempt {
+            Ok(outcome) => return Ok(outcome),
+            Err(suspicion) => suspicion,
+        };
+        if let sim::Suspicion::Block(block) = suspicion
+            && !blocks.iter().any(|run| run.contains(&block))
+        {
+            blocks.push(block..block + 1);
+            blocks.sort_by_key(|run| run.start);
+        }
+        let outcome = self.run_with(sim::Options { blocks: Some(blocks), ..options.clone() })?;
+        match suspicion {
+            sim::Suspicion::BlocksMeet if outcome.faults.is_empty() => self.run_with(options),
+            _ => Ok(outcome),
+        }
     }
 
     pub fn share_done(&self) -> f64 {

@@ -4,6 +4,7 @@ mod forecast;
 mod job;
 mod progress;
 mod results;
+mod runs;
 mod tensor_map;
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
@@ -22,6 +23,7 @@ pub use forecast::{Forecast, estimate};
 use job::Job;
 pub use progress::{Progress, share_done, watch};
 pub use results::Differences;
+pub use runs::{Runs, engine};
 
 const KEPT_PROGRAMS: usize = 16;
 
@@ -56,8 +58,12 @@ pub enum Task {
     Launch,
     /// A launch that is also counted.
     Grade,
-    /// A launch of only these blocks.
-    Spot(Vec<Range<u64>>),
+    /// A launch of only these blocks. If it `tries_all`, that is only where the wide engine can't
+    /// show the whole to be clean, and then the block that it suspects is run too.
+    Spot {
+        blocks: Vec<Range<u64>>,
+        tries_all: bool,
+    },
     /// A launch on copies. It starts from the variables as declared, and keeps none.
     Rehearse,
     Sanitize,
@@ -121,7 +127,7 @@ pub enum Refusal {
 
 impl Task {
     pub fn is_launch(&self) -> bool {
-        matches!(self, Self::Launch | Self::Grade | Self::Spot(_))
+        matches!(self, Self::Launch | Self::Grade | Self::Spot { .. })
     }
 
     fn gives_up(&self, elapsed: Duration, share_done: f64) -> bool {
@@ -271,18 +277,6 @@ impl Simulator {
 pub fn hardware(card: &Card, stack_bytes: u64) -> sim::Hardware {
     let resident_warps = (card.resident_threads / 32) as u32;
     sim::Hardware { multiprocessors: card.multiprocessors, resident_warps, stack_bytes }
-}
-
-pub fn engine() -> sim::Engine {
-    match std::env::var("WARPBOOK_ENGINE").as_deref() {
-        Ok("interpreter") => sim::Engine::Interpreter,
-        _ => sim::Engine::Wide,
-    }
-}
-
-/// For the run that gives the values. Even a harmless race must come out as it did when checked.
-pub fn engine_after(faults: &[sim::Fault]) -> sim::Engine {
-    if faults.is_empty() { engine() } else { sim::Engine::Interpreter }
 }
 
 /// For a launch of which only some blocks were checked. `remedy` checks them all.

@@ -64,5 +64,5 @@ pub fn share_done(runs: &[sim::Progress; 2], grid: Dim3, has_second_run: bool) -
     let [first, second] = runs
         .each_ref()
         .map(|run| (run.blocks_done.load(Relaxed) as f64 / grid.count() as f64).min(1.0));
-    if has_second_run { 0.8 * first + 0.2 * second } else { first }
+    if has_second_run { 0.65 * first + 0.35 * second } else { first }
 }

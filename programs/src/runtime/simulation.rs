@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use warpbook_gpu::sim::{self, Cause, ImageMisuse, Region};
 use warpbook_gpu::simulator::{
-    Progress, Simulated, engine, engine_after, hardware, sample_note, share_done, watch,
+    self, Progress, Simulated, engine, hardware, sample_note, share_done, watch,
 };
 use warpbook_gpu::{Dim3, Resources};
 
@@ -315,30 +315,21 @@ impl Runtime {
                 may_sample: std::env::var_os(SANITIZE_VARIABLE).is_none(),
                 ..Default::default()
             };
-            let mut checked =
-                match (!is_known_faulty).then(|| sim::run(checking, &launch, &options, &runs[0])) {
-                    // The optimised code may do without it, and is then checked instead.
-                    Some(Err(sim::Error::Unsupported { .. })) => {
-                        Some(sim::run(optimised, &launch, &options, &runs[0])?)
-                    }
-                    other => other.transpose()?,
-                };
-            for (buffer, written) in launch
-                .buffers
-                .iter_mut()
-                .zip(checked.iter_mut().flat_map(|checked| std::mem::take(&mut checked.buffers)))
+            let check = |launch: &sim::Launch| match sim::run(checking, launch, &options, &runs[0])
             {
-                buffer.is_output = written.is_some();
-            }
-            let options = sim::Options {
-                engine: checked
-                    .as_ref()
-                    .map_or(sim::Engine::Interpreter, |it| engine_after(&it.faults)),
-                count,
-                footprints: sim::Footprints::All,
-                ..Default::default()
+                // The optimised code may do without it, and is then checked instead.
+                Err(sim::Error::Unsupported { .. }) => {
+                    sim::run(optimised, launch, &options, &runs[0])
+                }
+                other => other,
             };
-            let outcome = sim::run(optimised, &launch, &options, &runs[1])?;
+            let options =
+                sim::Options { count, footprints: sim::Footprints::All, ..Default::default() };
+            let mut both = simulator::Runs::new(optimised, options, &runs[1]);
+            let mut checked =
+                (!is_known_faulty).then(|| both.check(&mut launch, check)).transpose()?;
+            checked.iter_mut().for_each(|checked| checked.buffers.clear());
+            let outcome = both.values(&launch)?;
             let touched = touched_by(&outcome, memory);
             let predicted = timed.map(|kernel| match standing {
                 Some((predicted, before)) if *before == touched => predicted.clone(),

@@ -135,10 +135,10 @@ impl Worker<'_> {
     #[inline(always)]
     fn compute_lanes<const N: usize>(&mut self, kernel: &Kernel, step: &Step, warps: Mask) {
         let (sources, mut streams) = (&step.sources[..N], Streams::default());
-        for number in 0..N {
+        for (number, &source) in sources.iter().enumerate() {
             let (operand, half) = (1 + number / (N / 4), number % (N / 4));
             if half < kernel.forms[operand].rows() as usize {
-                streams[operand][half] = self.registers.source(sources[number], warps);
+                streams[operand][half] = self.registers.source(source, warps);
             }
         }
         streams[0][0] = self.registers.result(step.results[0]);

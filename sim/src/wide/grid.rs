@@ -12,10 +12,12 @@ use super::solo::Solo;
 use super::threads::{Active, Threads};
 use super::touches::Sets;
 use super::{Doubt, Doubted, Flow, Job, Worker, atomics};
-use crate::address::FIRST_VARIABLE;
+use crate::address::{FIRST_VARIABLE, Target};
 use crate::memory::{Global, working_copy};
 use crate::program::Special;
-use crate::{Checks, Engine, Footprint, Launch, Options, Outcome, Program, Progress, sample};
+use crate::{
+    Checks, Engine, Footprint, Launch, Options, Outcome, Program, Progress, Region, sample,
+};
 
 const MAX_REGISTER_ROWS: usize = 1 << 19;
 /// The cores share the count of blocks, so each adds to it only after this much work.
@@ -43,6 +45,13 @@ pub fn run(
     let has_atomics = routine.steps.iter().any(|step| matches!(step.op, Op::Atomic(..)));
     if has_atomics && options.compares_orders {
         return Err(unsure);
+    }
+    for &address in &routine.stored_to {
+        if let Target::Global(index @ FIRST_VARIABLE..) = global.resolve(address).0
+            && let Some(region) = global.regions.get_mut(index)
+        {
+            region.is_tracked |= region.kind != Region::Constant;
+        }
     }
     let atomics_commute = atomics::commute(&routine);
     let is_by_block = |fixed: &Fixed| {
@@ -78,6 +87,7 @@ pub fn run(
                 .filter(|(_, it)| is_by_block(it))
                 .map(|(register, _)| register)
                 .collect(),
+            has_atomics,
             atomics_commute,
             // A plain access would miss the shared atomics that are put off.
             watches_shared: options.checks == Checks::Cuda

@@ -91,6 +91,7 @@ struct Job<'a> {
     blocks: u64,
     /// The fixed registers that differ from one block to the next.
     by_block: Vec<Register>,
+    has_atomics: bool,
     atomics_commute: bool,
     watches_shared: bool,
     queue: queue::Queue,

@@ -203,7 +203,8 @@ impl Worker<'_> {
                 }
                 // No plain access may meet a global atomic at all, and the touches show that.
                 let is_watched = job.is_checking() && region.is_tracked && kind != Kind::Atomic;
-                let keeps_touches = region.is_tracked || region.keeps_footprint;
+                let can_meet = kind != Kind::Read || job.blocks > 1 || job.has_atomics;
+                let keeps_touches = region.keeps_footprint || (region.is_tracked && can_meet);
                 (Array::Global(index as u32), job.memory[index].len(), is_watched, keeps_touches)
             }
             Target::Shared(index) if let Some(array) = self.shared.get(index) => {

@@ -129,6 +129,15 @@ impl Registers {
         Some(value)
     }
 
+    /// Makes these the registers' values in one warp.
+    #[inline(always)]
+    pub fn put_rows(&mut self, registers: &[Register], warp: usize, rows: &[Row]) {
+        for (&register, row) in registers.iter().zip(rows) {
+            let to = self.result(register);
+            self.rows()[to.row(warp)] = *row;
+        }
+    }
+
     pub fn row(&mut self, register: Register, warp: usize) -> Row {
         let from = self.source(register, 1 << warp);
         self.rows()[from.row(warp)]

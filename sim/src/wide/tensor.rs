@@ -5,11 +5,11 @@ use super::reach::Reach;
 use super::threads::Threads;
 use super::transfer::bytes_of;
 use super::value::{VARYING, joined};
-use super::{Array, Doubt, Flow, Worker};
+use super::{Array, Doubt, Flow, Job, Worker};
 use crate::Access as Kind;
 use crate::alu::Stream;
 use crate::descriptor::Descriptor;
-use crate::lanes::{ALL, each, lanes};
+use crate::lanes::{ALL, Row, each, lanes};
 use crate::program::{Factor, Fragment, Product, Slot};
 use crate::swizzle::CHUNK;
 use crate::tensor::{self, Chunks, Layout, MAX_SUM_WORDS, WARP_ROWS};
@@ -23,15 +23,59 @@ struct Lines {
     bytes: usize,
     line_bytes: usize,
     stride_bytes: u32,
+    inner_is_contiguous: bool,
 }
 
 impl Lines {
     fn alignment(self) -> u32 {
         self.line_bytes.clamp(16, 32) as u32
     }
+
+    fn in_place(self) -> Layout {
+        Layout {
+            inner_is_contiguous: self.inner_is_contiguous,
+            stride_bytes: self.stride_bytes as usize,
+        }
+    }
+
+    /// Of a copy that has nothing between its lines.
+    fn packed(self) -> Layout {
+        Layout { stride_bytes: self.line_bytes, ..self.in_place() }
+    }
+}
+
+impl Job<'_> {
+    fn load_fragment(
+        &self,
+        index: usize,
+        start: usize,
+        fragment: &Fragment,
+        lines: Lines,
+        rows: &mut [Row],
+    ) -> Flow {
+        let region = &self.global.regions[index];
+        let poison = region.poison.filter(|_| self.is_checking());
+        if !region.is_tracked && poison.is_none() {
+            tensor::load_fragment(fragment, lines.in_place(), &region.bytes[start..], rows);
+            return Ok(());
+        }
+        let packed = &mut [0; 128 * MAX_FRAGMENT_WORDS][..lines.bytes];
+        self.memory[index].skip(start).read_lines(
+            packed,
+            lines.line_bytes,
+            lines.stride_bytes as usize,
+        );
+        tensor::load_fragment(fragment, lines.packed(), packed, rows);
+        let may_be_unset = poison.is_some_and(|poison| match region.element_bytes {
+            Some(2) => has::<2>(packed, poison),
+            _ => has::<4>(packed, poison) || has::<4>(packed, poison >> 32),
+        });
+        if may_be_unset { Err(Doubt::Unsure) } else { Ok(()) }
+    }
 }
 
 impl Worker<'_> {
+    #[inline(always)]
     pub fn tensor(&mut self, at: usize, tensor: &Tensor, step: &Step) -> Flow {
         let warps = self.groups.active.warps;
         if self.groups.active.by_warp().any(|(_, mask)| mask != ALL) {
@@ -73,13 +117,6 @@ impl Worker<'_> {
     }
 
     #[inline(always)]
-    fn give_rows(&mut self, results: &[Register], warp: usize, rows: &[[u32; 32]]) {
-        for (&result, row) in results.iter().zip(rows) {
-            let to = self.registers.result(result);
-            self.registers.rows()[to.row(warp)] = *row;
-        }
-    }
-
     fn multiply(&mut self, fragments: [&Fragment; 4], saturates: bool, step: &Step) -> Flow {
         let streams = self.streams::<{ 3 * MAX_FRAGMENT_WORDS }>(&step.sources)?;
         let mut sums = [[0; 32]; MAX_SUM_WORDS];
@@ -91,11 +128,12 @@ impl Worker<'_> {
                 |slot| &rows[streams[slot.row(0)].row(warp)],
                 &mut sums,
             );
-            self.give_rows(&step.results, warp, &sums);
+            self.registers.put_rows(&step.results, warp, &sums);
         }
         Ok(())
     }
 
+    #[inline(always)]
     fn move_fragment(
         &mut self,
         at: usize,
@@ -110,6 +148,7 @@ impl Worker<'_> {
             bytes: 128 * fragment.distinct_words(),
             line_bytes: size * if inner_is_contiguous { fragment.inner } else { fragment.outer },
             stride_bytes: stride.bits.saturating_mul(size as u32),
+            inner_is_contiguous,
         };
         let is_usual = lines.bytes <= 128 * MAX_FRAGMENT_WORDS
             && lines.line_bytes >= (lines.bytes / 32).max(16);
@@ -127,28 +166,49 @@ impl Worker<'_> {
             kind,
         )?;
         self.keep_unset_in_step(reach, is_store)?;
-        let words = self.streams::<MAX_FRAGMENT_WORDS>(&step.sources[3..])?;
-        let layout = Layout { inner_is_contiguous, stride_bytes: lines.line_bytes };
-        let (mut packed, mut rows) = ([0; 128 * MAX_FRAGMENT_WORDS], [[0; 32]; MAX_FRAGMENT_WORDS]);
-        let packed = &mut packed[..lines.bytes];
+        if is_store {
+            return self.store_fragment(reach, fragment, lines, &step.sources[3..]);
+        }
+        let (offsets, mut rows) =
+            (&self.patterns.get(reach.pattern).offsets, [[0; 32]; MAX_FRAGMENT_WORDS]);
+        for warp in lanes(self.groups.active.warps) {
+            let start = reach.origin + offsets[warp][0] as usize;
+            match reach.array {
+                Array::Shared(index) => tensor::load_fragment(
+                    fragment,
+                    lines.in_place(),
+                    &self.shared[index as usize].bytes()[start..],
+                    &mut rows,
+                ),
+                Array::Global(region) => {
+                    self.job.load_fragment(region as usize, start, fragment, lines, &mut rows)?
+                }
+            }
+            self.registers.put_rows(results, warp, &rows);
+        }
+        Ok(())
+    }
+
+    fn store_fragment(
+        &mut self,
+        reach: Reach,
+        fragment: &Fragment,
+        lines: Lines,
+        words: &[Register],
+    ) -> Flow {
+        let words = self.streams::<MAX_FRAGMENT_WORDS>(words)?;
+        let packed = &mut [0; 128 * MAX_FRAGMENT_WORDS][..lines.bytes];
         for warp in lanes(self.groups.active.warps) {
             let start = reach.origin + self.patterns.get(reach.pattern).offsets[warp][0] as usize;
+            let rows = &*self.registers.rows();
+            tensor::store_fragment(
+                fragment,
+                lines.packed(),
+                |word| &rows[words[word].row(warp)],
+                packed,
+            );
             let memory = bytes_of(reach.array, self.job, &mut self.shared).skip(start);
-            if is_store {
-                let all = &*self.registers.rows();
-                tensor::store_fragment(
-                    fragment,
-                    layout,
-                    |word| &all[words[word].row(warp)],
-                    packed,
-                );
-                memory.write_lines(packed, lines.line_bytes, lines.stride_bytes as usize);
-            } else {
-                memory.read_lines(packed, lines.line_bytes, lines.stride_bytes as usize);
-                self.refuse_poison(reach.array, packed)?;
-                tensor::load_fragment(fragment, layout, packed, &mut rows);
-                self.give_rows(results, warp, &rows);
-            }
+            memory.write_lines(packed, lines.line_bytes, lines.stride_bytes as usize);
         }
         Ok(())
     }
@@ -205,7 +265,7 @@ impl Worker<'_> {
             (site.pattern, lowest)
         };
         let address = access.address(lowest);
-        if !address.is_multiple_of(lines.alignment().into()) {
+        if address as u32 & (lines.alignment() - 1) != 0 {
             return Err(Doubt::Unsure);
         }
         self.reach_with(at, access, pattern, address, 1, kind)
@@ -225,17 +285,6 @@ impl Worker<'_> {
             array.mark_set(pattern, reach.origin);
         }
         if array.is_set(pattern, reach.origin) { Ok(()) } else { Err(Doubt::Unsure) }
-    }
-
-    fn refuse_poison(&self, array: Array, bytes: &[u8]) -> Flow {
-        let Array::Global(region) = array else { return Ok(()) };
-        let region = &self.job.global.regions[region as usize];
-        let Some(poison) = region.poison.filter(|_| self.job.is_checking()) else { return Ok(()) };
-        let has_any = match region.element_bytes {
-            Some(2) => has::<2>(bytes, poison),
-            _ => has::<4>(bytes, poison) || has::<4>(bytes, poison >> 32),
-        };
-        if has_any { Err(Doubt::Unsure) } else { Ok(()) }
     }
 
     /// `ldmatrix` and `stmatrix`. Eight lanes give the addresses of each tile's rows.

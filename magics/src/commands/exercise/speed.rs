@@ -15,6 +15,8 @@ pub const TIME: &str = "predicted_us";
 const WHOLE_STEPS: f64 = 4e6;
 /// One that can't be judged from a sample, as when atomics add it up, is run whole for longer.
 const MOST_WHOLE_STEPS: f64 = 2e7;
+/// Up to this, one that would be sampled is first tried whole on the wide engine.
+pub const MOST_WIDE_STEPS: f64 = 4e8;
 const SAMPLED_STEPS: u64 = 2_000_000;
 const MOST_SAMPLED_PAIRS: u64 = 32;
 

@@ -6,6 +6,7 @@
 mod arithmetic;
 mod flatten;
 mod memory;
+mod outputs;
 mod tensor;
 mod tidy;
 mod translate;
@@ -29,6 +30,8 @@ pub struct Routine<'a> {
     pub rows: usize,
     pub fixed: Vec<Fixed>,
     pub registers: usize,
+    /// See [`outputs`].
+    pub stored_to: Vec<u64>,
     /// For each step at which threads can wait: which of `live` applies.
     live_at: Vec<u32>,
     /// The rows whose values are still to be read.

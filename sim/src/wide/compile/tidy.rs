@@ -4,7 +4,7 @@ use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
 use super::translate::{Draft, FIRST_TEMPORARY};
-use super::{Op, Register, Routine, Step};
+use super::{Op, Register, Routine, Step, outputs};
 
 /// Of rows, times steps that can jump or reach local memory.
 const MAX_WORK: usize = 1 << 28;
@@ -20,6 +20,7 @@ pub fn tidy(mut draft: Draft) -> Option<Routine> {
     };
     let mut is_needed = is_needed.into_iter();
     draft.steps.retain(|_| is_needed.next() == Some(true));
+    let stored_to = outputs::stored_to(&draft);
     let registers = allocate(&mut draft);
     let mut routine = Routine {
         steps: Vec::new(),
@@ -27,6 +28,7 @@ pub fn tidy(mut draft: Draft) -> Option<Routine> {
         rows: draft.rows,
         fixed: draft.fixed.into_iter().collect(),
         registers,
+        stored_to,
         live_at: vec![0; draft.steps.len()],
         live: Vec::new(),
         scopes: draft.scopes,

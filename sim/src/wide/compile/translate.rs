@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use indexmap::IndexSet;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::flatten::{Flat, Frame, Item, What};
 use super::{Fixed, Op, Register, Step};
@@ -13,6 +13,8 @@ use crate::program::{self, Call, Callee, Function, Rows, Slot, Special};
 use crate::{Checks, Launch, Program, address};
 
 const MAX_STEPS: usize = 1 << 18;
+/// With more twins than this, none is carried over a jump.
+const MAX_CARRIED: usize = 1 << 10;
 /// Until they are given registers, temporaries count from here.
 pub const FIRST_TEMPORARY: Register = 1 << 30;
 
@@ -53,6 +55,8 @@ pub struct Translator<'a, 'l> {
     pub opposites: FxHashMap<Register, Held>,
     /// By a temporary's halves.
     pub scaled: FxHashMap<[Register; 2], Scaled>,
+    /// By label: the twins that are the same constants on every way to it so far.
+    arriving: FxHashMap<u32, Vec<(Register, Held)>>,
     next_label: u32,
 }
 
@@ -83,11 +87,18 @@ pub fn translate<'a>(
         computed: FxHashMap::default(),
         opposites: FxHashMap::default(),
         scaled: FxHashMap::default(),
+        arriving: FxHashMap::default(),
         next_label: items.len() as u32,
     };
+    let loop_starts = FxHashSet::from_iter(items.iter().filter_map(|item| match item.what {
+        What::Loop { start, .. } => Some(start),
+        _ => None,
+    }));
     for (item, number) in items.into_iter().zip(0..) {
-        if item.is_target {
+        if loop_starts.contains(&number) {
             translator.label(number);
+        } else if item.is_target {
+            translator.forward_label(number);
         }
         translator.item(item);
         (translator.draft.steps.len() < MAX_STEPS).then_some(())?;
@@ -107,6 +118,36 @@ impl<'a> Translator<'a, '_> {
     fn label(&mut self, label: u32) {
         self.emit(Op::Label(label), 0, Vec::new());
         (self.twins, self.computed, self.opposites, self.scaled) = Default::default();
+    }
+
+    /// Notes the constants that rows hold on one more way to a label.
+    fn lead_to(&mut self, label: u32) {
+        let is_constant = |twin: &Held| self.bits(&[twin.0]).is_some();
+        let own = match self.arriving.get(&label) {
+            Some(others) => others
+                .iter()
+                .filter(|(row, twin)| self.twins.get(row) == Some(twin))
+                .copied()
+                .collect(),
+            None if self.twins.len() > MAX_CARRIED => Vec::new(),
+            None => self
+                .twins
+                .iter()
+                .filter(|(_, twin)| is_constant(twin))
+                .map(|(&row, &twin)| (row, twin))
+                .collect(),
+        };
+        self.arriving.insert(label, own);
+    }
+
+    /// For one that only earlier steps lead to.
+    fn forward_label(&mut self, label: u32) {
+        let last = self.draft.steps.last().map(|(step, _)| &step.op);
+        if !matches!(last, Some(Op::Jump(_) | Op::Loop { .. } | Op::Switch(_) | Op::Exit)) {
+            self.lead_to(label);
+        }
+        self.label(label);
+        self.twins.extend(self.arriving.remove(&label).into_iter().flatten());
     }
 
     pub fn fixed(&mut self, fixed: Fixed) -> Register {
@@ -235,6 +276,11 @@ impl<'a> Translator<'a, '_> {
             (What::Exit, Some((on, wanted))) => (Op::ExitIf { wanted }, vec![on]),
             (What::GiveUp, _) => (Op::GiveUp, vec![]),
         };
+        match &op {
+            &(Op::Jump(target) | Op::JumpIf { target, .. }) => self.lead_to(target),
+            Op::Switch(targets) => targets.iter().for_each(|&target| self.lead_to(target)),
+            _ => {}
+        }
         self.emit(op, 0, sources);
     }
 

@@ -8,7 +8,7 @@ use warpbook_runtime::Prepared;
 
 use super::{CaseRun, Stop, Tested, failed};
 use crate::commands::exercise::Author;
-use crate::commands::exercise::speed::{Reach, reach};
+use crate::commands::exercise::speed::{MOST_WIDE_STEPS, Reach, reach};
 use crate::engine::Purpose;
 use crate::error::{CellError, Kind};
 use crate::syntax::LaunchCall;
@@ -92,11 +92,16 @@ impl CaseRun<'_> {
             self.trial.exercise.launches().last().is_some_and(|last| std::ptr::eq(last, call));
         let seed = (is_last && self.unsampled.is_none()).then_some(self.trial.seed.into());
         let reach = extent.as_ref().map(|extent| reach(extent, launch.grid.count() as u64, seed));
+        // Stores that repeat each other would leave all of it to the interpreter.
+        let tries_all = !self.trial.exercise.allows_duplicate_writes
+            && extent.as_ref().is_some_and(|extent| extent.steps <= MOST_WIDE_STEPS);
         let task = match (reach, faulted_block) {
             (Some(Reach::Whole), _) => Task::Grade,
-            (Some(Reach::Sample(blocks)), _) => Task::Spot(blocks),
+            (Some(Reach::Sample(blocks)), _) => Task::Spot { blocks, tries_all },
             (None, _) if is_small => Task::Grade,
-            (None, Some(block)) => Task::Spot(std::iter::once(block..block + 1).collect()),
+            (None, Some(block)) => {
+                Task::Spot { blocks: std::iter::once(block..block + 1).collect(), tries_all: false }
+            }
             _ => return Ok(Err(self.unsampled.clone().unwrap_or(TOO_LARGE.into()))),
         };
         let is_whole = task == Task::Grade;
