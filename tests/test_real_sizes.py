@@ -131,7 +131,8 @@ def test_the_wide_engine_gives_the_interpreters_very_bits(
         [result] = kernel.ok(f"{ARRAYS}%launch {launch}").results("launch")
         kernel.ok(f"%%python\nnp.testing.assert_allclose({output}, {expected}, rtol=1e-4)")
         engines.append(result["engine"])
-        bits.append(kernel.ok(f"%%python\nprint({output}.tobytes().hex())").stdout)
+        digest = f"import hashlib\nprint(hashlib.sha256({output}).hexdigest())"
+        bits.append(kernel.ok(f"%%python\n{digest}").stdout)
     assert engines == ["wide", "interpreter"]
     assert bits[0] == bits[1]
 
