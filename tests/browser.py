@@ -4,13 +4,21 @@ import json
 import os
 import secrets
 import shutil
+import socket
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
 
+from waiting import wait_for
+
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @contextmanager
@@ -29,6 +37,8 @@ def jupyter_server(root):
                 assert server.poll() is None
                 time.sleep(0.1)
             port = json.loads(next(private.glob("RUNTIME/jpserver-*.json")).read_text())["port"]
+            # The server writes those files before it listens.
+            wait_for(lambda: is_listening(port))
             yield lambda path: f"http://127.0.0.1:{port}/{path}?token={token}"
         finally:
             server.terminate()

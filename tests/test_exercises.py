@@ -119,7 +119,7 @@ def test_an_interrupt_ends_an_exercise_and_the_names_come_back(kernel):
 )
 def test_a_python_that_is_killed_ends_the_exercise_and_says_so(kernel, place):
     kernel.ok("%%python\nimport os, threading\ndef die(): os.kill(os.getpid(), 9)")
-    kernel.ok(twice(f"for (volatile int turn = 0; turn < 300000; turn++) {{}} {RIGHT}"))
+    kernel.ok(twice(f"for (volatile int turn = 0; turn < 10000000; turn++) {{}} {RIGHT}"))
     tests = f"%%exercise e\n%cases n = 32, 33, 34\n{place}{BODY}"
     assert "SIGKILL" in kernel.fails(tests, "Crashed").error_text
     assert attempt(kernel, twice(RIGHT))[0]["passed"]

@@ -53,6 +53,10 @@ def test_a_right_fast_kernel_earns_its_points_at_a_real_size(kernel):
         (f"{PLACE} if (threadIdx.y < 4) y[i] = 2 * x[i];", "wrong values"),
         (f"{PLACE} if (threadIdx.x + threadIdx.y) y[i] = 2 * x[i];", "wrong values"),
         (f"{PLACE} if (i == 0) y[i] = 2 * x[i];", "wrong values"),
+        # These go wrong in one thread of 16 million, which no sample would have.
+        (f"{PLACE} y[i] = i == 7654321 ? 5 : 2 * x[i];", "wrong values"),
+        (f"{PLACE} y[i] = 2 * x[i == 7654321 ? -1 : i];", "out-of-bounds"),
+        (f"{PLACE} float v; if (i != 7654321) v = x[i]; y[i] = 2 * v;", "uninitialized"),
     ],
 )
 def test_a_kernel_that_is_slow_or_skips_work_earns_nothing(kernel, body, words):

@@ -138,6 +138,13 @@ impl ByteSet {
         })
     }
 
+    /// As [`Self::has_all`], but quick, and so it may say no though they are all there.
+    #[inline(always)]
+    pub(crate) fn surely_has(&self, range: Range<usize>) -> bool {
+        let chunks = self.chunks.get(range.start / CHUNK_BYTES..range.end.div_ceil(CHUNK_BYTES));
+        chunks.is_some_and(|all| all.len() <= 64 && all.iter().all(|it| matches!(it, Chunk::Full)))
+    }
+
     pub fn has_all(&self, range: Range<usize>) -> bool {
         pieces(range, CHUNK_BYTES).all(|(at, own)| match self.chunks.get(at) {
             None | Some(Chunk::Empty) => false,

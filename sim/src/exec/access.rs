@@ -127,7 +127,7 @@ impl Machine<'_, '_> {
         element: Type,
         kind: Kind,
     ) -> Flow<Request> {
-        self.use_value(address.base, Use::Address)?;
+        self.use_value(address.base, Use::Address);
         let is_wide = address.base.count == 2;
         let high = if is_wide { self.row(address.base.first.plus(1)) } else { &[0; 32] };
         let addresses = addresses(
@@ -463,7 +463,7 @@ impl Machine<'_, '_> {
                 ..data.taints[word]
             };
             let Target::Shared(index) = part.target else {
-                self.use_taint(taint, Use::Output)?;
+                self.use_taint(taint, Use::Output);
                 continue;
             };
             for offset in lanes(taint.lanes).map(|lane| part.offsets[lane] + 4 * word as u32) {

@@ -1,7 +1,7 @@
 //! Atomics.
 
 use super::access::{Data, Part, Request};
-use super::unset::{Origin, Taint};
+use super::unset::Origin;
 use super::waits::Awaited;
 use super::{Flow, Machine, Stop};
 use crate::address::Target;
@@ -18,13 +18,13 @@ impl Machine<'_, '_> {
         let kind = Kind::ATOMIC.within(Some(atomic.scope));
         let request = self.request(&atomic.address, bytes, combine.ty, kind)?;
         self.block.evidence.has_atomics = true;
-        self.use_value(atomic.operands[0], Use::Output)?;
+        self.use_value(atomic.operands[0], Use::Output);
         let operands = atomic.operands.map(|operand| self.wide(operand));
         data.words[..2].copy_from_slice(
             &[0, 32].map(|shift| each(|lane| (operands[0][lane] >> shift) as u32)),
         );
         data.taints = Default::default();
-        let (mut olds, mut result_taint, mut remaining) = ([0; 32], Taint::default(), request.mask);
+        let (mut olds, mut remaining) = ([0; 32], request.mask);
         while let Some(part) = self.next_part(&request, &mut remaining) {
             self.observe(&request, &part, data);
             if matches!(part.target, Target::Local(_)) {
@@ -45,13 +45,12 @@ impl Machine<'_, '_> {
                 self.excuse_peeks(&request, &part);
             }
             if let (Target::Global(region), true) = (part.target, self.cluster.is_speculative) {
-                // When checking, a result that turns out to matter is caught like an unset value.
                 let can_wait = self.context.trial.suspects.is_none()
                     && !matches!(
                         combine.operation,
                         Operation::Exchange | Operation::CompareAndSwap
                     );
-                if !can_wait || (atomic.result.is_some() && !self.context.checks_cuda()) {
+                if !can_wait || atomic.result.is_some() {
                     return Err(Stop::NeedsOrder);
                 }
                 for lane in lanes(part.mask) {
@@ -64,7 +63,6 @@ impl Machine<'_, '_> {
                         operand: operands[0][lane],
                     });
                 }
-                result_taint.join(self.originate(part.mask, Origin::Deferred));
                 self.cluster.changes += 1;
             } else {
                 let is_global = matches!(part.target, Target::Global(_));
@@ -102,11 +100,7 @@ impl Machine<'_, '_> {
             .into_iter()
             .flat_map(|to| (0..request.words() as u32).map(move |word| (to, word)))
         {
-            self.set_tainted(
-                to.plus(word),
-                &each(|lane| (olds[lane] >> (32 * word)) as u32),
-                result_taint,
-            );
+            self.set(to.plus(word), &each(|lane| (olds[lane] >> (32 * word)) as u32));
         }
         Ok(())
     }
@@ -144,6 +138,7 @@ impl Machine<'_, '_> {
                 is_fragment: false,
             },
         );
-        self.use_taint(taint, Use::Output)
+        self.use_taint(taint, Use::Output);
+        Ok(())
     }
 }

@@ -34,7 +34,7 @@ impl Machine<'_, '_> {
             barrier.threads.map(|threads| self.row(threads)[lane]).filter(|&threads| threads != 0);
         let mut ayes = 0;
         if let Some((_, predicate, _)) = barrier.vote {
-            self.use_value(Rows { first: predicate, count: 1 }, Use::Condition)?;
+            self.use_value(Rows { first: predicate, count: 1 }, Use::Condition);
             ayes = truths(self.row(predicate)) & group.mask;
         }
         // Against a count, a warp is 32 threads once all that it has are here.

@@ -19,7 +19,7 @@ impl Machine<'_, '_> {
             Callee::Function(index) => index,
             Callee::Pointer(pointer) => {
                 let pointer = Rows { first: pointer, count: 2 };
-                self.use_value(pointer, Use::Address)?;
+                self.use_value(pointer, Use::Address);
                 let pointers = self.wide(pointer);
                 let chosen = pointers[first(group.mask)];
                 // The others come back to this instruction.

@@ -48,7 +48,7 @@ impl Machine<'_, '_> {
             RuntimeCall::Configure => {
                 let mut row = base + CONFIGURATION_ROW;
                 for argument in &call.arguments {
-                    self.use_value(*argument, Use::Condition)?;
+                    self.use_value(*argument, Use::Condition);
                     self.copy(row, argument.first.row(self.frame.base), argument.count);
                     row += argument.count as usize;
                 }
@@ -103,7 +103,7 @@ impl Machine<'_, '_> {
         for scalar in kernel.parameters.iter().filter(|it| (4..=8).contains(&it.bytes)) {
             let mut taint = self.taint_at(buffer + scalar.offset / 4);
             taint.lanes &= 1 << lane;
-            self.use_taint(taint, Use::Output)?;
+            self.use_taint(taint, Use::Output);
         }
         let byte = |at: usize| self.warp.rows[buffer + at / 4][lane].to_le_bytes()[at % 4];
         let arguments = kernel

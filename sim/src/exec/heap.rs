@@ -20,7 +20,7 @@ impl Machine<'_, '_> {
         if self.cluster.is_speculative {
             return Err(Stop::NeedsOrder);
         }
-        self.use_value(call.arguments[0], Use::Address)?;
+        self.use_value(call.arguments[0], Use::Address);
         self.cluster.note_change(true);
         Ok(self.wide(call.arguments[0]))
     }

@@ -27,9 +27,9 @@ impl Machine<'_, '_> {
         location: &Location,
         mut access: impl FnMut(&mut Self, Option<ImageObject>) -> Flow,
     ) -> Flow {
-        self.use_value(location.object, Use::Address)?;
+        self.use_value(location.object, Use::Address);
         for &first in location.axes.iter().chain(&location.layer) {
-            self.use_value(Rows { first, count: 1 }, Use::Address)?;
+            self.use_value(Rows { first, count: 1 }, Use::Address);
         }
         let (handles, whole) = (self.wide(location.object), self.mask);
         let mut remaining = whole;

@@ -69,7 +69,7 @@ impl Machine<'_, '_> {
                 self.record_step(instruction)?;
             }
             if let Some((predicate, wanted)) = instruction.guard {
-                self.use_value(Rows { first: predicate, count: 1 }, Use::Condition)?;
+                self.use_value(Rows { first: predicate, count: 1 }, Use::Condition);
                 let truths = truths(self.row(predicate));
                 self.mask &= if wanted { truths } else { !truths };
                 if self.mask == 0 {
@@ -168,7 +168,7 @@ impl Machine<'_, '_> {
                 return self.end_turn(group);
             }
             Op::Switch { index, targets } => {
-                self.use_value(Rows { first: *index, count: 1 }, Use::Condition)?;
+                self.use_value(Rows { first: *index, count: 1 }, Use::Condition);
                 let indices = *self.row(*index);
                 let chosen = indices[first(group.mask)];
                 // The others come back to this instruction.

@@ -114,7 +114,7 @@ impl Machine<'_, '_> {
             fragment.element,
             if is_store { Kind::WRITE } else { Kind::READ },
         )?;
-        self.use_value(crate::program::Rows { first: stride, count: 1 }, Use::Address)?;
+        self.use_value(crate::program::Rows { first: stride, count: 1 }, Use::Address);
         let (start, stride_bytes) =
             (request.addresses[0], u64::from(self.row(stride)[0]) * size as u64);
         let row_bytes = size * if inner_is_contiguous { fragment.inner } else { fragment.outer };

@@ -20,7 +20,7 @@ impl Machine<'_, '_> {
             role: Role::Quiet,
         };
         self.load(&request, data)?;
-        self.use_taint(data.taints[0], Use::Output)?;
+        self.use_taint(data.taints[0], Use::Output);
         Ok(u64::from(data.words[0][lane])
             | if bytes == 8 { u64::from(data.words[1][lane]) << 32 } else { 0 })
     }

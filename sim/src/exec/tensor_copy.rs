@@ -53,7 +53,7 @@ impl Machine<'_, '_> {
         let (lane, tiles) = (first(self.mask), self.read_map(&copy.map, data)?);
         let mut corner = Vec::new();
         for &first in &copy.corner {
-            self.use_value(Rows { first, count: 1 }, Use::Address)?;
+            self.use_value(Rows { first, count: 1 }, Use::Address);
             corner.push(self.row(first)[lane].cast_signed());
         }
         let tile = self.request(&copy.tile, CHUNK, tiles.element, Kind::READ)?.addresses[lane];

@@ -4,8 +4,8 @@
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
+use super::Machine;
 use super::warp::Warp;
-use super::{Flow, Machine, Stop};
 use crate::address::Target;
 use crate::alu::{Kernel, Places};
 use crate::annotations::FrameRow;
@@ -44,8 +44,6 @@ pub enum Origin {
     },
     AbsentLane(Absence),
     MaskedOff,
-    /// The result of an atomic that has been put off.
-    Deferred,
     /// What a racing read gave. See [`super::evidence`].
     Raced,
     /// With each lane's true result. This and the next are set, and are followed only to explain
@@ -243,39 +241,37 @@ impl Machine<'_, '_> {
     }
 
     #[inline(always)]
-    pub fn use_value(&mut self, value: Rows, used_as: Use) -> Flow {
+    pub fn use_value(&mut self, value: Rows, used_as: Use) {
         let taint = self.taint_of(value);
         self.use_taint(taint, used_as)
     }
 
     #[inline(always)]
-    pub fn use_taint(&mut self, taint: Taint, used_as: Use) -> Flow {
-        if taint.lanes == 0 { Ok(()) } else { self.report_unset(taint, used_as) }
+    pub fn use_taint(&mut self, taint: Taint, used_as: Use) {
+        if taint.lanes != 0 {
+            self.report_unset(taint, used_as);
+        }
     }
 
     #[cold]
-    fn report_unset(&mut self, taint: Taint, used_as: Use) -> Flow {
+    fn report_unset(&mut self, taint: Taint, used_as: Use) {
         let Some((&(_, line, warp), origin)) =
             self.cluster.origins.reads.get_index(taint.origin as usize - 1)
         else {
-            return Ok(());
+            return;
         };
         let mut lane = first(taint.lanes);
         let value = match origin {
-            Origin::Deferred => return Err(Stop::NeedsOrder),
-            Origin::Raced => {
-                self.use_raced(used_as);
-                return Ok(());
-            }
-            Origin::Overflow { .. } | Origin::DivisionByZero => return Ok(()),
+            Origin::Raced => return self.use_raced(used_as),
+            Origin::Overflow { .. } | Origin::DivisionByZero => return,
             // The maths library branches on whatever it is given, to no effect on other lanes.
-            Origin::MaskedOff if self.masking().is_none() => return Ok(()),
+            Origin::MaskedOff if self.masking().is_none() => return,
             Origin::MaskedOff => Unset::MaskedOff,
             // CUB computes with variables that it knows to be unset, and then drops the results.
             Origin::Variable(_) | Origin::Moved(_)
                 if self.context.program.is_library && line == 0 =>
             {
-                return Ok(());
+                return;
             }
             Origin::Memory { target, base, offsets, lanes, element_bytes, is_fragment } => {
                 // The value may have moved between lanes since.
@@ -301,7 +297,6 @@ impl Machine<'_, '_> {
         let block = self.context.clusters.block(self.cluster.number, warp / warps);
         let place = self.context.place(line, block, 32 * (warp % warps) + lane);
         self.block.faults.add(Key::Unset(line), self.warp.index, taint.lanes, || (cause, place));
-        Ok(())
     }
 
     fn unset_in(&self, target: Target, element: Element) -> Unset {

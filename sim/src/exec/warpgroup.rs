@@ -51,7 +51,7 @@ impl Machine<'_, '_> {
             self.check_operand(product, 0, &mut a_offsets, &mut spoilt)?,
             self.check_operand(product, 1, b_offsets, &mut spoilt)?,
         ];
-        self.use_value(Rows { first: product.adds, count: 1 }, Use::Condition)?;
+        self.use_value(Rows { first: product.adds, count: 1 }, Use::Condition);
         let (adds, base) = (self.row(product.adds)[0] != 0, self.frame.base);
         let registers;
         let stored = |side: usize, offsets| Chunks {
@@ -113,7 +113,7 @@ impl Machine<'_, '_> {
                 (descriptor, is_transposed, element)
             }
         };
-        self.use_value(descriptor, Use::Address)?;
+        self.use_value(descriptor, Use::Address);
         let [low, high] = [0, 1].map(|at| u64::from(self.row(descriptor.first.plus(at))[0]));
         let descriptor = Descriptor::new(low | high << 32);
         if descriptor.base_offset != 0 {

@@ -1,4 +1,4 @@
-//! Atomics whose results nothing reads. They are listed, and applied later by one core at a time.
+//! Atomics. Those whose results nothing reads are listed, and applied later by one core at a time.
 //!
 //! Where their order can change the outcome, as with floats, it is the interpreter's: by block, by
 //! barrier, by warp, and then as each warp made them.
@@ -6,7 +6,8 @@
 use std::ops::Range;
 
 use super::bytes::Bytes;
-use super::compile::{Access, Op, Routine, Step};
+use super::compile::{Access, Op, Register, Routine, Step};
+use super::reach::Reach;
 use super::transfer::bytes_of;
 use super::value::joined;
 use super::{Array, Doubt, Flow, Worker};
@@ -17,6 +18,8 @@ use crate::lanes::{ALL, lanes};
 /// A worker applies its updates once it has this many.
 const BATCH: usize = 1 << 14;
 const MAX_IN_A_PHASE: usize = 1 << 22;
+/// A block that reads the results of more atomics may be waiting for a later block.
+const MAX_DRAWS: usize = 1 << 8;
 
 #[derive(Default)]
 pub struct Updates {
@@ -39,15 +42,18 @@ struct Request {
 /// Whether all of its atomics give the same in any order.
 pub fn commute(routine: &Routine) -> bool {
     let mut combines = routine.steps.iter().filter_map(|step| match step.op {
-        Op::Atomic(_, combine) => Some(combine),
+        Op::Atomic(_, combine) => Some((combine, step.results.is_empty())),
         _ => None,
     });
-    let Some(first) = combines.next() else { return true };
+    let Some((first, is_unread)) = combines.next() else { return true };
     let is_sequential = matches!(
         first.operation,
         Operation::Increment | Operation::Decrement | Operation::Exchange
     );
-    first.ty.integer().is_some() && !is_sequential && combines.all(|other| other == first)
+    first.ty.integer().is_some()
+        && is_unread
+        && !is_sequential
+        && combines.all(|other| other == (first, true))
 }
 
 impl Updates {
@@ -97,10 +103,7 @@ impl Worker<'_> {
         let &[low, high, operand_low, operand_high] = &step.sources[..] else {
             return Err(Doubt::Unsure);
         };
-        if !step.results.is_empty() {
-            return Err(Doubt::Unsure);
-        }
-        [operand_low, operand_high].iter().try_for_each(|&half| self.require_set(half))?;
+        self.require_all_set(&[operand_low, operand_high])?;
         let reach = self.reach(at, access, [low, high], Kind::Atomic)?;
         self.note_busy();
         let pattern = self.patterns.get(reach.pattern);
@@ -111,9 +114,15 @@ impl Worker<'_> {
             }
             Array::Global(_) => !access.is_narrow,
         };
+        if !is_sound || self.block.drawn_from.contains(&(self.phase, reach.array)) {
+            return Err(Doubt::Unsure);
+        }
+        if !step.results.is_empty() {
+            return self.draw(reach, combine, [operand_low, operand_high], &step.results);
+        }
         let is_ready = self.job.atomics_commute && matches!(reach.array, Array::Global(_));
         let updates = if is_ready { &mut self.ready_updates } else { &mut self.updates };
-        if !is_sound || updates.offsets.len() > MAX_IN_A_PHASE {
+        if updates.offsets.len() > MAX_IN_A_PHASE {
             return Err(Doubt::Unsure);
         }
         let halves = [operand_low, operand_high]
@@ -145,6 +154,53 @@ impl Worker<'_> {
             return Ok(());
         }
         self.put_updates_in_order()
+    }
+
+    /// For an atomic whose result is read, as when threads draw places in a list. If it is the only
+    /// one on its array between two barriers, the order of the threads is the interpreter's.
+    fn draw(
+        &mut self,
+        reach: Reach,
+        combine: Combine,
+        operand: [Register; 2],
+        results: &[Register],
+    ) -> Flow {
+        let (job, bytes) = (self.job, combine.ty.bytes() as u32);
+        if job.routine.has_fence
+            || self.block.drawn_from.len() == MAX_DRAWS
+            || self.updates.requests.iter().any(|it| it.array == reach.array)
+        {
+            return Err(Doubt::Unsure);
+        }
+        self.block.drawn_from.push((self.phase, reach.array));
+        self.block.minds_order = true;
+        let region =
+            if let Array::Global(region) = reach.array { Some(region as usize) } else { None };
+        if region.is_some() {
+            self.apply_updates()?;
+        }
+        let _turn = region.map(|_| job.queue.wait_for_turn(self.batch_start, true)).transpose()?;
+        let region_with_poison =
+            region.filter(|&it| job.is_checking() && job.global.regions[it].poison.is_some());
+        let memory = bytes_of(reach.array, job, &mut self.shared).skip(reach.origin);
+        let pattern = self.patterns.get(reach.pattern);
+        for (warp, mask) in pattern.active.by_warp() {
+            let ([low, high], mut olds) =
+                (operand.map(|half| self.registers.row(half, warp)), [[0; 32]; 2]);
+            for lane in lanes(mask) {
+                let offset = pattern.offsets[warp][lane];
+                if region_with_poison
+                    .is_some_and(|it| job.is_unset(it, reach.origin + offset as usize, bytes))
+                {
+                    return Err(Doubt::Unsure);
+                }
+                let (old, operand) = (memory.get(offset, bytes), joined([low[lane], high[lane]]));
+                memory.put(offset, bytes, combine.apply(old, [operand; 2], region.is_some()));
+                (olds[0][lane], olds[1][lane]) = (old as u32, (old >> 32) as u32);
+            }
+            self.registers.put_rows(results, warp, &olds);
+        }
+        Ok(())
     }
 
     /// Applies those in shared memory, and the others if there are many.

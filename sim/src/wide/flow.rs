@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::compile::{Fixed, Op, Register, Step};
 use super::groups::Group;
 use super::threads::Threads;
-use super::value::Value;
-use super::{Doubt, Flow, Worker};
+use super::value::{TAINTED, Value};
+use super::{Array, Doubt, Flow, Worker};
 use crate::clusters::coordinates;
 use crate::program::{Special, Vote};
 use crate::schedule::SLICE_TURNS;
@@ -31,6 +31,8 @@ pub struct Block {
     /// It did something whose outcome depends on the order of its warps.
     pub minds_order: bool,
     pub has_strong_access: bool,
+    /// The phase and the array of each atomic whose result it read.
+    pub drawn_from: Vec<(u64, Array)>,
     ayes: u32,
 }
 
@@ -176,6 +178,16 @@ impl Worker<'_> {
         let is_unset = self.registers.get(register).is_tainted()
             && !(self.registers.unset(register) & self.groups.active.threads).is_empty();
         if is_unset { Err(Doubt::Unsure) } else { Ok(()) }
+    }
+
+    #[inline(always)]
+    pub fn require_all_set(&self, registers: &[Register]) -> Flow {
+        let shapes = registers.iter().fold(0, |shapes, &it| shapes | self.registers.get(it).shape);
+        if shapes & TAINTED == 0 {
+            Ok(())
+        } else {
+            registers.iter().try_for_each(|&it| self.require_set(it))
+        }
     }
 
     #[inline(always)]

@@ -29,7 +29,7 @@ impl Worker<'_> {
         {
             return Ok(Some(self.byte_for(0, access, base)? as Register / 4));
         }
-        base.iter().try_for_each(|&half| self.require_set(half))?;
+        self.require_all_set(&base)?;
         Ok(None)
     }
 

@@ -119,6 +119,7 @@ struct Worker<'a> {
     updates: atomics::Updates,
     ready_updates: atomics::Updates,
     printed: print::Printed,
+    fragment: tensor::FragmentRows,
 }
 
 impl Job<'_> {
@@ -172,6 +173,7 @@ impl<'a> Worker<'a> {
             updates: atomics::Updates::default(),
             ready_updates: atomics::Updates::default(),
             printed: print::Printed::default(),
+            fragment: tensor::FragmentRows::default(),
         };
         (routine.rows as Register..).zip(&routine.fixed).for_each(|(to, &it)| worker.fix(to, it));
         worker

@@ -28,7 +28,7 @@ impl Printed {
 impl Worker<'_> {
     pub fn print(&mut self, scope: usize, step: &Step) -> Flow {
         self.block.minds_order = true;
-        step.sources.iter().try_for_each(|&half| self.require_set(half))?;
+        self.require_all_set(&step.sources)?;
         let (counts, mut threads) = (self.registers.result(step.results[0]), Vec::new());
         self.groups.active.for_each(|warp, lane| threads.push((warp, lane)));
         for (warp, lane) in threads {

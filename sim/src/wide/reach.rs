@@ -161,7 +161,7 @@ impl Worker<'_> {
         access: &Access,
         base: [Register; 2],
     ) -> Flow<(PatternId, u64)> {
-        base.iter().try_for_each(|&half| self.require_set(half))?;
+        self.require_all_set(&base)?;
         let active = &self.groups.active;
         let halves = base.map(|half| self.registers.source(half, active.warps));
         let (passing, lowest) = self

@@ -7,9 +7,10 @@ use super::reach::Site;
 use super::value::{Value, joined};
 use super::{Array, Flow, Worker};
 use crate::Access as Kind;
-use crate::alu::Function;
+use crate::alu::{Algebra, Function};
 
 /// A step in few bytes, with its registers at hand.
+#[repr(u8)]
 pub enum Solo<'a> {
     Copy {
         to: Register,
@@ -32,6 +33,13 @@ pub enum Solo<'a> {
         to: Register,
         from: [Register; 4],
         function: &'a dyn Function,
+    },
+    /// `holds` is its result for less, for equal and for greater.
+    Compare {
+        to: Register,
+        from: [Register; 2],
+        sign: u32,
+        holds: [bool; 3],
     },
     /// Of one word.
     Load {
@@ -64,6 +72,12 @@ impl<'a> Solo<'a> {
             }
             (&Op::Index { is_signed, .. }, &[low, high], &[index, _, scale, _, a, b, ..]) => {
                 Self::Index { to: [low, high], from: [index, scale, a, b], is_signed }
+            }
+            (Op::Compute(kernel), &[to], &[a, b, ..])
+                if let Algebra::Compare { is_signed } = kernel.algebra =>
+            {
+                let holds = [0, 1, 2].map(|own| kernel.function.of_lane(own, 1, 0, 0) != 0);
+                Self::Compare { to, from: [a, b], sign: u32::from(is_signed) << 31, holds }
             }
             (Op::Compute(kernel), &[to], &[a, b, c, d]) => {
                 Self::Compute { to, from: [a, b, c, d], function: &*kernel.function }
@@ -142,6 +156,12 @@ impl Worker<'_> {
                         to,
                         joined([low, high]).wrapping_add(wide(index).wrapping_mul(wide(scale))),
                     )
+                }
+                Solo::Compare { to, ref from, sign, ref holds }
+                    if let Some([a, b]) = bits(values, from) =>
+                {
+                    let side = usize::from(a ^ sign >= b ^ sign) + usize::from(a ^ sign > b ^ sign);
+                    values[to as usize] = Value::uniform(holds[side].into())
                 }
                 Solo::Compute { to, ref from, function }
                     if let Some([a, b, c, d]) = bits(values, from) =>

@@ -14,8 +14,13 @@ use crate::program::{Factor, Fragment, Product, Slot};
 use crate::swizzle::CHUNK;
 use crate::tensor::{self, Chunks, Layout, MAX_SUM_WORDS, WARP_ROWS};
 
-const MAX_FRAGMENT_WORDS: usize = 8;
+const MAX_FRAGMENT_WORDS: usize = MAX_SUM_WORDS;
 const MAX_COLUMNS: usize = 256;
+
+/// Room for one warp's fragment, on its way to the registers.
+#[derive(Default)]
+#[repr(align(64))]
+pub struct FragmentRows([Row; MAX_FRAGMENT_WORDS]);
 
 /// How a `wmma` matrix lies in memory.
 #[derive(Clone, Copy)]
@@ -86,7 +91,7 @@ impl Worker<'_> {
             Tensor::Product(product) => product.sums.len(),
             _ => 0,
         };
-        step.sources[unread..].iter().try_for_each(|&source| self.require_set(source))?;
+        self.require_all_set(&step.sources[unread..])?;
         self.races.meet(warps);
         match *tensor {
             Tensor::Multiply { factors: [ref a, ref b, ref c], sums, saturates } => {
@@ -119,16 +124,15 @@ impl Worker<'_> {
     #[inline(always)]
     fn multiply(&mut self, fragments: [&Fragment; 4], saturates: bool, step: &Step) -> Flow {
         let streams = self.streams::<{ 3 * MAX_FRAGMENT_WORDS }>(&step.sources)?;
-        let mut sums = [[0; 32]; MAX_SUM_WORDS];
         for warp in lanes(self.groups.active.warps) {
             let rows = &*self.registers.rows();
             tensor::multiply(
                 fragments,
                 saturates,
                 |slot| &rows[streams[slot.row(0)].row(warp)],
-                &mut sums,
+                &mut self.fragment.0,
             );
-            self.registers.put_rows(&step.results, warp, &sums);
+            self.registers.put_rows(&step.results, warp, &self.fragment.0);
         }
         Ok(())
     }
@@ -169,8 +173,7 @@ impl Worker<'_> {
         if is_store {
             return self.store_fragment(reach, fragment, lines, &step.sources[3..]);
         }
-        let (offsets, mut rows) =
-            (&self.patterns.get(reach.pattern).offsets, [[0; 32]; MAX_FRAGMENT_WORDS]);
+        let (offsets, rows) = (&self.patterns.get(reach.pattern).offsets, &mut self.fragment.0);
         for warp in lanes(self.groups.active.warps) {
             let start = reach.origin + offsets[warp][0] as usize;
             match reach.array {
@@ -178,13 +181,13 @@ impl Worker<'_> {
                     fragment,
                     lines.in_place(),
                     &self.shared[index as usize].bytes()[start..],
-                    &mut rows,
+                    rows,
                 ),
                 Array::Global(region) => {
-                    self.job.load_fragment(region as usize, start, fragment, lines, &mut rows)?
+                    self.job.load_fragment(region as usize, start, fragment, lines, rows)?
                 }
             }
-            self.registers.put_rows(results, warp, &rows);
+            self.registers.put_rows(results, warp, rows);
         }
         Ok(())
     }
@@ -214,6 +217,7 @@ impl Worker<'_> {
     }
 
     /// For the checks, each lane is taken to move a 32nd part of its warp's matrix, in order.
+    #[inline(always)]
     fn reach_lines(
         &mut self,
         at: usize,
@@ -272,6 +276,7 @@ impl Worker<'_> {
     }
 
     /// A store sets shared bytes, and a load needs them set.
+    #[inline(always)]
     fn keep_unset_in_step(&mut self, reach: Reach, is_store: bool) -> Flow {
         if is_store {
             self.note_busy();

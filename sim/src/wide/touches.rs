@@ -196,7 +196,8 @@ fn add(region: &mut Region, slide: Slide, patterns: &Patterns) -> Flow {
     if !region.is_contested || kind == Kind::Atomic {
         let (done, span) = (&mut region.done[kind as usize], pattern.span as usize);
         let is_worth_asking = span <= SHORT_SPAN && !slide.pattern.is_kept();
-        if !(is_worth_asking && done.has_all(origin..origin + span + stretch)) {
+        let whole = origin..origin + span + stretch;
+        if !(done.surely_has(whole.clone()) || (is_worth_asking && done.has_all(whole))) {
             slide.for_each_part(
                 pattern,
                 #[inline(always)]

@@ -49,7 +49,7 @@ impl Worker<'_> {
         masks_off: bool,
         step: &Step,
     ) -> Flow {
-        step.sources.iter().try_for_each(|&source| self.require_set(source))?;
+        self.require_all_set(&step.sources)?;
         let (all, present) = (self.groups.active, step.sources[2]);
         if matches!(self.registers.get(present), Value { bits, shape: 0 } if bits >= access.bytes) {
             return self.load(at, access, step);
@@ -203,7 +203,7 @@ impl Worker<'_> {
     #[cold]
     fn mark_unset_writes(&mut self, reach: Reach, words: &[Register]) -> Flow {
         let Array::Shared(index) = reach.array else {
-            return words.iter().try_for_each(|&word| self.require_set(word));
+            return self.require_all_set(words);
         };
         let pattern = self.patterns.get(reach.pattern);
         for (word, &register) in words.iter().enumerate() {

@@ -30,6 +30,8 @@ pub struct Routine<'a> {
     pub rows: usize,
     pub fixed: Vec<Fixed>,
     pub registers: usize,
+    /// So an atomic whose result is read may pass on what another thread wrote.
+    pub has_fence: bool,
     /// See [`outputs`].
     pub stored_to: Vec<u64>,
     /// For each step at which threads can wait: which of `live` applies.
@@ -55,6 +57,8 @@ pub struct Step<'a> {
 }
 
 /// A target is a step's number. While the steps are being made, it is a label's.
+// With a plain tag, finding a step's code takes no arithmetic.
+#[repr(u8)]
 pub enum Op<'a> {
     Copy {
         is_last_use: bool,

@@ -29,6 +29,7 @@ pub fn tidy(mut draft: Draft) -> Option<Routine> {
         fixed: draft.fixed.into_iter().collect(),
         registers,
         stored_to,
+        has_fence: draft.has_fence,
         live_at: vec![0; draft.steps.len()],
         live: Vec::new(),
         scopes: draft.scopes,

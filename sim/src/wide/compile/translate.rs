@@ -24,6 +24,7 @@ pub struct Draft<'a> {
     pub rows: usize,
     pub fixed: IndexSet<Fixed, FxBuildHasher>,
     pub temporaries: u32,
+    pub has_fence: bool,
     pub scopes: Vec<Vec<Range<Register>>>,
 }
 
@@ -79,6 +80,7 @@ pub fn translate<'a>(
             rows,
             fixed: IndexSet::default(),
             temporaries: 0,
+            has_fence: false,
             scopes,
         },
         frame: items[0].frame,
@@ -316,7 +318,8 @@ impl<'a> Translator<'a, '_> {
                 let (rows, unset) = (self.rows(slots.iter().copied()), self.fixed(Fixed::Unset));
                 self.guarded(guard, &rows, |_| vec![unset; rows.len()]);
             }
-            Plain::MaskedOff(_) | Plain::Fence(_) => {}
+            Plain::MaskedOff(_) => {}
+            Plain::Fence(_) => self.draft.has_fence = true,
             &Plain::Special { to, which: Special::ActiveMask } => {
                 let rows = self.rows([to]);
                 self.guarded(guard, &rows, |this| this.emit(Op::ActiveMask, 1, Vec::new()));

@@ -295,7 +295,7 @@ impl Writer {
         let operation = self
             .pick(&["add.u32", "add.u32", "add.f32", "add.f32", "max.s32", "inc.u32", "exch.b32"]);
         let (value, result) =
-            (self.register(), if self.is_rash() { self.register() } else { "%unread".into() });
+            (self.register(), if self.below(3) == 0 { self.register() } else { "%unread".into() });
         self.any_index(4);
         match (self.below(3), self.is_rash()) {
             (0, false) => line!(self, "mov.u64 %at, sums; cvta.shared.u64 %at, %at;"),
