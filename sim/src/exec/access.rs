@@ -120,13 +120,7 @@ fn join_words(rows: &[Row; MAX_ACCESS_WORDS]) -> [[u32; 4]; 32] {
 }
 
 impl Machine<'_, '_> {
-    pub fn request(
-        &mut self,
-        address: &Address,
-        bytes: u32,
-        element: Type,
-        kind: Kind,
-    ) -> Flow<Request> {
+    pub fn request(&mut self, address: &Address, bytes: u32, element: Type, kind: Kind) -> Request {
         self.use_value(address.base, Use::Address);
         let is_wide = address.base.count == 2;
         let high = if is_wide { self.row(address.base.first.plus(1)) } else { &[0; 32] };
@@ -139,7 +133,7 @@ impl Machine<'_, '_> {
         if self.context.has_peers() && address.is_own_shared {
             self.check_is_own(&addresses);
         }
-        Ok(Request { addresses, mask: self.mask, bytes, element, kind, role: Role::Plain })
+        Request { addresses, mask: self.mask, bytes, element, kind, role: Role::Plain }
     }
 
     /// Takes the next array's lanes out of `remaining`, and reports those that are invalid.
@@ -252,7 +246,7 @@ impl Machine<'_, '_> {
 
     pub fn load_registers(&mut self, transfer: &Transfer, data: &mut Data) -> Flow {
         let kind = Kind::READ.within(transfer.scope);
-        let request = self.request(&transfer.address, transfer.bytes, transfer.element, kind)?;
+        let request = self.request(&transfer.address, transfer.bytes, transfer.element, kind);
         self.load(&request, data)?;
         self.scatter(&transfer.words, data);
         Ok(())
@@ -267,7 +261,7 @@ impl Machine<'_, '_> {
 
     pub fn store_registers(&mut self, transfer: &Transfer, data: &mut Data) -> Flow {
         let kind = Kind::WRITE.within(transfer.scope);
-        let request = self.request(&transfer.address, transfer.bytes, transfer.element, kind)?;
+        let request = self.request(&transfer.address, transfer.bytes, transfer.element, kind);
         self.gather(&transfer.words, data);
         self.store(&request, data)
     }

@@ -43,7 +43,7 @@ impl Machine<'_, '_> {
                 self.wait_for_groups(queue, groups, for_reads_only)
             }
             Async::ArriveAfterCopies { ref address, is_expected } => {
-                let address = &self.barrier_addresses(address)?;
+                let address = &self.barrier_addresses(address);
                 if !is_expected {
                     self.adjust_barrier(address, |_| Change { pending: 1, ..Change::default() })?;
                 }
@@ -54,7 +54,7 @@ impl Machine<'_, '_> {
             }
             Async::BarrierBytes { ref address, bytes, are_done } => {
                 let sizes = self.row(bytes).map(u32::cast_signed);
-                let address = &self.barrier_addresses(address)?;
+                let address = &self.barrier_addresses(address);
                 if are_done {
                     self.bring_to_barrier(address);
                 }
@@ -66,7 +66,7 @@ impl Machine<'_, '_> {
             Async::BarrierInit { ref address, count } => self.set_up_barrier(address, count)?,
             Async::BarrierArrive { ref address, count, drops, state } => {
                 let fewer = self.row(count).map(|count| count.cast_signed().wrapping_neg());
-                let address = &self.barrier_addresses(address)?;
+                let address = &self.barrier_addresses(address);
                 self.bring_to_barrier(address);
                 let parities = self.adjust_barrier(address, |lane| Change {
                     expected: if drops { fewer[lane] } else { 0 },
@@ -86,16 +86,11 @@ impl Machine<'_, '_> {
     }
 
     /// Its source, then its destination.
-    pub fn ends(
-        &mut self,
-        [from, to]: [&Address; 2],
-        bytes: u32,
-        role: Role,
-    ) -> Flow<[Request; 2]> {
-        Ok([
-            Request { role, ..self.request(from, bytes, Type::Unsigned(32), Kind::READ)? },
-            Request { role, ..self.request(to, bytes, Type::Unsigned(32), Kind::WRITE)? },
-        ])
+    pub fn ends(&mut self, [from, to]: [&Address; 2], bytes: u32, role: Role) -> [Request; 2] {
+        [
+            Request { role, ..self.request(from, bytes, Type::Unsigned(32), Kind::READ) },
+            Request { role, ..self.request(to, bytes, Type::Unsigned(32), Kind::WRITE) },
+        ]
     }
 
     /// What lies past a lane's `present_bytes` is filled with zeros, and is not read.
@@ -109,7 +104,7 @@ impl Machine<'_, '_> {
     ) -> Flow {
         let present = self.row(present_bytes);
         let present = each(|lane| present[lane].min(bytes));
-        let [source, target] = self.ends([from, to], bytes, Role::Copy)?;
+        let [source, target] = self.ends([from, to], bytes, Role::Copy);
         let whole = source.mask & mask_where(|lane| present[lane] == bytes);
         self.load(&Request { mask: whole, ..source }, data)?;
         let partial = source.mask & mask_where(|lane| (1..bytes).contains(&present[lane]));
@@ -137,7 +132,7 @@ impl Machine<'_, '_> {
     fn start_store(&mut self, transfer: &Transfer, barrier: &Address, data: &mut Data) -> Flow {
         let &Transfer { ref address, bytes, element, .. } = transfer;
         let target =
-            Request { role: Role::Copy, ..self.request(address, bytes, element, Kind::WRITE)? };
+            Request { role: Role::Copy, ..self.request(address, bytes, element, Kind::WRITE) };
         self.gather(&transfer.words, data);
         self.store(&target, data)?;
         for lane in lanes(self.mask) {
@@ -147,7 +142,7 @@ impl Machine<'_, '_> {
                 Completion::Barrier,
             );
         }
-        let barriers = self.barrier_addresses(barrier)?;
+        let barriers = self.barrier_addresses(barrier);
         self.signal(&barriers, Queue::Bulk, 1, |_| Change::landed(bytes))
     }
 
@@ -166,7 +161,7 @@ impl Machine<'_, '_> {
             let fault = (Cause::RaggedBulkCopy { bytes: sizes[first(ragged)] }, self.place(ragged));
             self.block.faults.add(Key::Alignment(self.line), self.warp.index, ragged, || fault);
         }
-        let [mut source, mut target] = self.ends(addresses, BULK_UNIT, Role::Bulk)?;
+        let [mut source, mut target] = self.ends(addresses, BULK_UNIT, Role::Bulk);
         let [from, to] = [source.addresses, target.addresses];
         let shifts = self.destinations(multicast, to[first(self.mask)]);
         let (moved, lead) = (sizes.map(|bytes| bytes.min(MAX_BULK_BYTES)), first(self.mask));
@@ -202,7 +197,7 @@ impl Machine<'_, '_> {
                 self.put_in_flight(lane, ends, completion);
             }
             if let Some(barrier) = barrier {
-                let barriers = self.barrier_addresses(barrier)?.map(|it| it.wrapping_add(shift));
+                let barriers = self.barrier_addresses(barrier).map(|it| it.wrapping_add(shift));
                 self.signal(&barriers, Queue::Bulk, 1, |lane| Change::landed(sizes[lane]))?;
             }
         }

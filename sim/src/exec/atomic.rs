@@ -16,7 +16,7 @@ impl Machine<'_, '_> {
     pub fn atomic(&mut self, atomic: &Atomic, data: &mut Data) -> Flow {
         let (combine, bytes) = (atomic.combine, atomic.combine.ty.bytes() as u32);
         let kind = Kind::ATOMIC.within(Some(atomic.scope));
-        let request = self.request(&atomic.address, bytes, combine.ty, kind)?;
+        let request = self.request(&atomic.address, bytes, combine.ty, kind);
         self.block.evidence.has_atomics = true;
         self.use_value(atomic.operands[0], Use::Output);
         let operands = atomic.operands.map(|operand| self.wide(operand));

@@ -2,7 +2,7 @@
 
 use super::block::Block;
 use super::warp::{Group, State, Warp};
-use super::{Context, Flow, Machine, cluster, coordinates};
+use super::{Context, Machine, cluster, coordinates};
 use crate::fault::Key;
 use crate::lanes::{Mask, blend, first, mask_where, truths};
 use crate::memory::Global;
@@ -27,7 +27,7 @@ pub struct Arrivals {
 
 impl Machine<'_, '_> {
     /// Returns whether the warp may keep its turn.
-    pub fn arrive(&mut self, barrier: &Barrier, group: &mut Group) -> Flow<bool> {
+    pub fn arrive(&mut self, barrier: &Barrier, group: &mut Group) -> bool {
         let lane = first(group.mask);
         let id = self.row(barrier.id)[lane] as usize % BARRIERS;
         let expected =
@@ -65,7 +65,7 @@ impl Machine<'_, '_> {
         } else {
             group.pc += 1;
         }
-        Ok(barrier.waits)
+        barrier.waits
     }
 
     /// Each warpgroup has a barrier past those that a kernel can name. No thread brings it anything.

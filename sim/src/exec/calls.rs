@@ -45,7 +45,8 @@ impl Machine<'_, '_> {
             }
             Callee::Runtime(which) => {
                 group.pc += 1;
-                return self.call_runtime(which, call);
+                self.call_runtime(which, call);
+                return Ok(());
             }
             Callee::AssertFailed => {
                 let lane = first(group.mask);

@@ -3,7 +3,7 @@
 //! Below its first frame, each thread has rows for its last error and for the launch that it is
 //! making: the kernel, the configuration, and the buffer that it stores the arguments to.
 
-use super::{Flow, Machine};
+use super::Machine;
 use crate::address;
 use crate::lanes::{blend, each, lanes};
 use crate::program::{Call, LAUNCH_HEADER_ROWS, RuntimeCall};
@@ -41,7 +41,7 @@ impl Child {
 }
 
 impl Machine<'_, '_> {
-    pub fn call_runtime(&mut self, which: RuntimeCall, call: &Call) -> Flow {
+    pub fn call_runtime(&mut self, which: RuntimeCall, call: &Call) {
         let base = self.context.constants.len();
         let errors = self.warp.rows[base + ERROR_ROW];
         match which {
@@ -58,7 +58,7 @@ impl Machine<'_, '_> {
             RuntimeCall::Launch => {
                 let (streams, mut codes) = (self.wide(call.arguments[1]), [0; 32]);
                 for lane in lanes(self.mask) {
-                    codes[lane] = self.launch(lane, streams[lane])?;
+                    codes[lane] = self.launch(lane, streams[lane]);
                 }
                 self.set_errors(each(
                     |lane| if codes[lane] == 0 { errors[lane] } else { codes[lane] },
@@ -83,7 +83,6 @@ impl Machine<'_, '_> {
                 }
             }
         }
-        Ok(())
     }
 
     fn set_errors(&mut self, codes: [u32; 32]) {
@@ -91,12 +90,12 @@ impl Machine<'_, '_> {
     }
 
     /// Returns the error that the lane gets, or 0.
-    fn launch(&mut self, lane: usize, stream: u64) -> Flow<u32> {
+    fn launch(&mut self, lane: usize, stream: u64) -> u32 {
         let (base, program) = (self.context.constants.len(), self.context.program);
         let [low, high, gx, gy, gz, bx, by, bz, shared_bytes] =
             std::array::from_fn(|at| self.warp.rows[base + CONFIGURATION_ROW + at][lane]);
         let Some(kernel) = program.kernels.get(&(u64::from(low) | u64::from(high) << 32)) else {
-            return Ok(INVALID_DEVICE_FUNCTION);
+            return INVALID_DEVICE_FUNCTION;
         };
         let buffer = base + LAUNCH_HEADER_ROWS;
         // A larger one is a struct, which may have members that nothing uses.
@@ -129,11 +128,11 @@ impl Machine<'_, '_> {
         let mut pointers = child.arguments.iter().filter_map(|it| it[..].try_into().ok());
         if pointers.any(|bytes| self.is_private(u64::from_le_bytes(bytes))) {
             self.report_stop(1 << lane, Cause::PrivateArgument);
-            return Ok(0);
+            return 0;
         }
         child.is_refused = !child.is_possible();
         let code = if child.is_refused { INVALID_CONFIGURATION } else { 0 };
         self.cluster.children.push(child);
-        Ok(code)
+        code
     }
 }

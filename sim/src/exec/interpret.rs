@@ -183,7 +183,7 @@ impl Machine<'_, '_> {
             Op::Call(call) => self.call(call, group, data)?,
             Op::Return => self.return_from(group),
             Op::Trap => self.abort(group, Cause::Trap),
-            Op::Barrier(barrier) => return self.arrive(barrier, group),
+            Op::Barrier(barrier) => return Ok(self.arrive(barrier, group)),
             Op::WaitForCluster => self.wait_for_cluster(group),
             Op::MeetWarpgroup => self.meet_warpgroup(group),
             Op::Exchange(_) => group.state = State::AtExchange,

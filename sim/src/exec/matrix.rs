@@ -43,7 +43,7 @@ impl Machine<'_, '_> {
     }
 
     /// Eight lanes give the addresses of each tile's rows.
-    fn tile_rows(&mut self, address: &Address, tiles: usize, kind: Kind) -> Flow<Request> {
+    fn tile_rows(&mut self, address: &Address, tiles: usize, kind: Kind) -> Request {
         self.mask = ALL >> (32 - 8 * tiles);
         let request = self.request(address, 16, Type::Unsigned(16), kind);
         self.mask = ALL;
@@ -57,7 +57,7 @@ impl Machine<'_, '_> {
         tiles: &[Slot],
         data: &mut Data,
     ) -> Flow {
-        let request = self.tile_rows(address, tiles.len(), Kind::READ)?;
+        let request = self.tile_rows(address, tiles.len(), Kind::READ);
         self.load(&request, data)?;
         let mut any = Taint::default();
         data.taints[..4].iter().for_each(|&taint| any.join(taint));
@@ -83,7 +83,7 @@ impl Machine<'_, '_> {
         tiles: &[Slot],
         data: &mut Data,
     ) -> Flow {
-        let request = self.tile_rows(address, tiles.len(), Kind::WRITE)?;
+        let request = self.tile_rows(address, tiles.len(), Kind::WRITE);
         data.taints = Default::default();
         for (tile, &from) in tiles.iter().enumerate() {
             let (values, taint) = (*self.row(from), self.taint_at(from.row(self.frame.base)));
@@ -113,7 +113,7 @@ impl Machine<'_, '_> {
             (elements * size) as u32,
             fragment.element,
             if is_store { Kind::WRITE } else { Kind::READ },
-        )?;
+        );
         self.use_value(crate::program::Rows { first: stride, count: 1 }, Use::Address);
         let (start, stride_bytes) =
             (request.addresses[0], u64::from(self.row(stride)[0]) * size as u64);

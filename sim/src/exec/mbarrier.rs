@@ -80,7 +80,7 @@ pub fn outstanding(bits: u64) -> (i32, i32) {
 
 impl Machine<'_, '_> {
     pub fn set_up_barrier(&mut self, address: &Address, count: Slot) -> Flow {
-        let (counts, barriers) = (*self.row(count), self.barrier_addresses(address)?);
+        let (counts, barriers) = (*self.row(count), self.barrier_addresses(address));
         self.with_barrier(&barriers, Purpose::SetUp, |lane, phase| {
             *phase = Phase { parity: 0, expected: counts[lane], pending: counts[lane], bytes: 0 }
         })
@@ -106,7 +106,7 @@ impl Machine<'_, '_> {
     pub fn test_barrier(&mut self, address: &Address, phase: Slot, done: Slot) -> Flow {
         let (awaited, all) = (*self.row(phase), self.mask);
         let is_over = |parities: &Row, lane: usize| (awaited[lane] ^ parities[lane]) & 1;
-        let barriers = self.barrier_addresses(address)?;
+        let barriers = self.barrier_addresses(address);
         let testers = if self.cluster.in_flight.has_signals() { all } else { 0 };
         for (barrier, together) in by_address(&barriers, testers) {
             let lane = first(together);
@@ -152,8 +152,8 @@ impl Machine<'_, '_> {
         self.block.order.land(entry.index(), line, &mut entry.or_default()[0])
     }
 
-    pub fn barrier_addresses(&mut self, address: &Address) -> Flow<[u64; 32]> {
-        Ok(self.request(address, 8, Type::Unsigned(64), Kind::ATOMIC)?.addresses)
+    pub fn barrier_addresses(&mut self, address: &Address) -> [u64; 32] {
+        self.request(address, 8, Type::Unsigned(64), Kind::ATOMIC).addresses
     }
 
     /// Lets each lane in turn change its barrier. Returns the parity that each found.

@@ -39,7 +39,7 @@ impl Machine<'_, '_> {
 
     /// `tensormap.cp_fenceproxy`, in which each lane moves a word.
     pub fn copy_map(&mut self, to: &Address, from: &Address, data: &mut Data) -> Flow {
-        let [source, target] = self.ends([from, to], 4, Role::Quiet)?.map(|end| Request {
+        let [source, target] = self.ends([from, to], 4, Role::Quiet).map(|end| Request {
             addresses: each(|lane| end.addresses[0].wrapping_add(4 * lane as u64)),
             ..end
         });
@@ -56,7 +56,7 @@ impl Machine<'_, '_> {
             self.use_value(Rows { first, count: 1 }, Use::Address);
             corner.push(self.row(first)[lane].cast_signed());
         }
-        let tile = self.request(&copy.tile, CHUNK, tiles.element, Kind::READ)?.addresses[lane];
+        let tile = self.request(&copy.tile, CHUNK, tiles.element, Kind::READ).addresses[lane];
         let is_load = matches!(copy.way, Way::Load { .. });
         if let Some(misuse) = misuse(&tiles, &corner, tile, is_load) {
             return Err(self.misused(misuse));
@@ -101,7 +101,7 @@ impl Machine<'_, '_> {
             }
             self.put_in_flight(lane, ends((tiles.address, 0), (tile, bytes)), completion);
             if let Way::Load { barrier } = &copy.way {
-                let barriers = self.barrier_addresses(barrier)?.map(|it| it.wrapping_add(shift));
+                let barriers = self.barrier_addresses(barrier).map(|it| it.wrapping_add(shift));
                 let copies = self.cluster.in_flight.started() - before;
                 self.signal(&barriers, Queue::Bulk, copies, |_| Change::landed(bytes))?;
             }
@@ -111,7 +111,7 @@ impl Machine<'_, '_> {
 
     fn read_map(&mut self, address: &Address, data: &mut Data) -> Flow<Tiles> {
         let lane = first(self.mask);
-        let start = self.request(address, CHUNK, Type::Unsigned(32), Kind::READ)?.addresses[lane];
+        let start = self.request(address, CHUNK, Type::Unsigned(32), Kind::READ).addresses[lane];
         if let Target::Local(_) | Target::Shared(_) = self.global.resolve(start).0 {
             return Err(self.misused(Misuse::MapOutOfReach));
         }

@@ -3,6 +3,7 @@
 mod random;
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use fastrand::Rng;
 
@@ -23,13 +24,21 @@ struct Tally {
     shown: u64,
 }
 
-/// Fails if the wide engine passes a kernel that has a fault, or gives another outcome.
-fn compare(seed: u64, arrays: &[Vec<u8>; 4], tally: &mut Tally) {
-    let mut rng = Rng::with_seed(seed);
-    let (block, grid) = (BLOCKS[rng.u32(..8) as usize], GRIDS[rng.u32(..4) as usize]);
-    let ptx = random::kernel(rng);
-    let source = Source { ptx: &[&ptx], files: &[("cell.cu", 0)], ..Source::default() };
-    let program = Program::new(&source, "random").unwrap();
+static NO_VARIABLES: BTreeMap<String, Vec<u8>> = BTreeMap::new();
+static NO_IMAGES: BTreeMap<u64, ImageObject> = BTreeMap::new();
+static HEAP: LazyLock<Heap> = LazyLock::new(Heap::default);
+
+fn decode(ptx: &str) -> Program {
+    let source = Source { ptx: &[ptx], files: &[("cell.cu", 0)], ..Source::default() };
+    Program::new(&source, "random").unwrap()
+}
+
+fn arrays() -> [Vec<u8>; 4] {
+    let counting = Vec::from_iter((0..ARRAY_BYTES).map(|at| (at * at / 7) as u8));
+    [counting.clone(), POISON.to_le_bytes().repeat(ARRAY_BYTES / 8), counting, vec![0; 16]]
+}
+
+fn launch(grid: [u32; 3], block: [u32; 3], arrays: &[Vec<u8>; 4]) -> Launch<'_> {
     let buffers = arrays.iter().enumerate().map(|(at, bytes)| Buffer {
         bytes,
         element_bytes: Some(4),
@@ -37,7 +46,7 @@ fn compare(seed: u64, arrays: &[Vec<u8>; 4], tally: &mut Tally) {
         is_output: at == 1,
         ..Buffer::default()
     });
-    let launch = Launch {
+    Launch {
         grid,
         block,
         cluster: None,
@@ -45,10 +54,18 @@ fn compare(seed: u64, arrays: &[Vec<u8>; 4], tally: &mut Tally) {
         hardware: Hardware { multiprocessors: 132, resident_warps: 64, stack_bytes: 1024 },
         arguments: (0..4).map(|buffer| Argument::Pointer { buffer, byte_offset: 0 }).collect(),
         buffers: buffers.collect(),
-        variables: &BTreeMap::new(),
-        images: &BTreeMap::new(),
-        heap: &Heap::default(),
-    };
+        variables: &NO_VARIABLES,
+        images: &NO_IMAGES,
+        heap: &HEAP,
+    }
+}
+
+/// Fails if the wide engine passes a kernel that has a fault, or gives another outcome.
+fn compare(seed: u64, arrays: &[Vec<u8>; 4], tally: &mut Tally) {
+    let mut rng = Rng::with_seed(seed);
+    let (block, grid) = (BLOCKS[rng.u32(..8) as usize], GRIDS[rng.u32(..4) as usize]);
+    let ptx = random::kernel(rng);
+    let (program, launch) = (decode(&ptx), launch(grid, block, arrays));
     let mut is_clean = false;
     for checks in [Checks::Cuda, Checks::Triton, Checks::Basic] {
         let options = Options { checks, footprints: Footprints::All, ..Options::default() };
@@ -75,12 +92,25 @@ fn compare(seed: u64, arrays: &[Vec<u8>; 4], tally: &mut Tally) {
 
 #[test]
 fn it_passes_no_faulty_kernel_and_gives_the_interpreters_outcome_for_most_others() {
-    let counting = Vec::from_iter((0..ARRAY_BYTES).map(|at| (at * at / 7) as u8));
-    let unset = POISON.to_le_bytes().repeat(ARRAY_BYTES / 8);
-    let (arrays, mut tally) = ([counting.clone(), unset, counting, vec![0; 16]], Tally::default());
+    let (arrays, mut tally) = (arrays(), Tally::default());
     let kernels = std::env::var("RANDOM_KERNELS").map_or(KERNELS, |count| count.parse().unwrap());
     (0..kernels).for_each(|seed| compare(seed, &arrays, &mut tally));
     println!("{tally:?}");
     assert!(tally.faulty > kernels / 5 && tally.clean > kernels / 3, "{tally:?}");
     assert!(tally.shown > tally.clean * 4 / 5, "{tally:?}");
+}
+
+#[test]
+fn both_engines_hand_out_tickets_in_the_order_of_the_threads_even_as_half_of_a_value() {
+    let draw = "atom.add.u32 %r0, [%counts], 1; mov.b64 %d0, {%r0, %own};
+        mad.wide.u32 %at, %gid, 8, %y; st.global.u64 [%at], %d0; ret; }";
+    let (program, arrays) = (decode(&[random::START, draw].concat()), arrays());
+    for engine in [Engine::Wide, Engine::Interpreter] {
+        let options = Options { engine, checks: Checks::Cuda, ..Options::default() };
+        let launch = launch([12, 1, 1], [48, 1, 1], &arrays);
+        let outcome = run(&program, &launch, &options, &Progress::default()).unwrap();
+        let pairs = (0..12 * 48u32).flat_map(|at| [at, at % 48]).flat_map(u32::to_le_bytes);
+        assert!(outcome.buffers[1].as_ref().unwrap().starts_with(&Vec::from_iter(pairs)));
+        assert_eq!(outcome.engine, engine);
+    }
 }

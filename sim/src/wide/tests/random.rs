@@ -8,7 +8,7 @@ use fastrand::Rng;
 pub const ARRAY_BYTES: usize = 1 << 17;
 const REGISTERS: usize = 6;
 
-const START: &str = include_str!("start.ptx");
+pub const START: &str = include_str!("start.ptx");
 const NUMBERS: [&str; 16] = [
     "0",
     "1",
