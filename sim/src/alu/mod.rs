@@ -127,7 +127,11 @@ impl Kernel {
     /// For some lanes of one warp, whose halves of a value are neighbouring rows.
     #[inline(always)]
     pub fn run(&self, rows: &mut [Row], places: &Places, mask: Mask) {
-        let at = places.map(|row| [0, 1].map(|half| Stream { first: row as u32 + half, step: 0 }));
+        // `map` would build it by way of the stack, which takes longer than most instructions.
+        let mut at = Streams::default();
+        for ([low, high], &row) in at.iter_mut().zip(places) {
+            (low.first, high.first) = (row as u32, row as u32 + 1);
+        }
         if mask == ALL {
             return self.function.of_warps(rows, &at, 1);
         }
