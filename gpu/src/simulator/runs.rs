@@ -29,14 +29,14 @@ impl<'a> Runs<'a> {
         }
     }
 
-    /// If too few blocks keep the cores busy, the values are worked out meanwhile.
+    /// One block leaves cores idle, so its values are worked out meanwhile.
     pub fn check(
         &mut self,
         launch: &mut Launch,
         check: impl FnOnce(&Launch) -> Result<Outcome, Error> + Send,
     ) -> Result<Outcome, Error> {
-        let blocks: u128 = launch.grid.into_iter().map(u128::from).product();
-        let has_spare_cores = 2 * blocks <= rayon::current_num_threads() as u128;
+        // With more blocks, a core that waits for the check could take up one that never ends.
+        let has_spare_cores = launch.grid == [1; 3] && rayon::current_num_threads() > 1;
         let wide = Options { engine: engine(), ..self.options.clone() };
         // Even a harmless race must come out as it did when it was checked.
         let is_clean = |checked: &Result<Outcome, Error>| {
